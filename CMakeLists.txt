@@ -1,0 +1,40 @@
+cmake_minimum_required(VERSION 3.20)
+file(STRINGS include/oar/api.h version_line REGEX "define OAR_VERSION ")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
+project(oar VERSION ${version} LANGUAGES C)
+
+option(OAR_TESTS "Build the C tests" OFF)
+option(OAR_WERROR "Treat warnings as errors" OFF)
+set(OAR_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_FLAGS_RELEASE "-O2")
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# Contraction is off so that only an explicit vec_fma fuses, and bits never depend on the optimiser.
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla -Wno-missing-field-initializers
+                    -ffp-contract=off -fno-math-errno $<$<BOOL:${OAR_WERROR}>:-Werror>)
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
+if(OAR_SANITIZE)
+  add_compile_options(-fsanitize=${OAR_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
+  add_link_options(-fsanitize=${OAR_SANITIZE})
+endif()
+
+include(cmake/functions.cmake)
+include(cmake/library.cmake)
+
+# Each front, and the tests, is a folder with its own rules.
+foreach(folder cli python capi examples bench)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()
+if(OAR_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

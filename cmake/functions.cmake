@@ -1,0 +1,19 @@
+# Writes `output` with a line ENTRY(<stem>) for each file given. A table that includes it gains a row
+# when a file is added, with no list to edit.
+function(oar_list_stems output)
+  set(lines "")
+  foreach(path ${ARGN})
+    get_filename_component(stem ${path} NAME_WE)
+    string(APPEND lines "ENTRY(${stem})\n")
+  endforeach()
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/${output} CONTENT "${lines}")
+endfunction()
+
+# Links a library that pkg-config finds, or names the Debian package that has it.
+function(oar_require module package)
+  pkg_check_modules(${module} QUIET IMPORTED_TARGET GLOBAL ${module})
+  if(NOT ${module}_FOUND)
+    message(FATAL_ERROR "Oar needs ${module}. On Debian or Ubuntu: sudo apt-get install ${package}")
+  endif()
+  target_link_libraries(oar_dependencies INTERFACE PkgConfig::${module})
+endfunction()

@@ -1,0 +1,11 @@
+/* The whole public API. */
+#ifndef OAR_OAR_H
+#define OAR_OAR_H
+
+#include "oar/error.h"
+#include "oar/model.h"
+#include "oar/place.h"
+#include "oar/system.h"
+#include "oar/tensor.h"
+
+#endif

@@ -1,0 +1,90 @@
+#include "base/memory.h"
+
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define HUGE_PAGE ((size_t)2 << 20)
+#define LARGEST_ALLOCATION ((size_t)1 << 46)
+
+static bool (*_Atomic gate)(size_t bytes);
+
+void oar_memory_set_gate(bool (*allow)(size_t bytes)) { atomic_store(&gate, allow); }
+
+static bool allowed(size_t count, size_t size) {
+  size_t bytes;
+  if (__builtin_mul_overflow(count, size, &bytes) || bytes > LARGEST_ALLOCATION) return false;
+  bool (*allow)(size_t) = atomic_load_explicit(&gate, memory_order_relaxed);
+  return !allow || allow(bytes);
+}
+
+void *oar_malloc(size_t bytes) { return oar_realloc(NULL, bytes, 1); }
+
+void *oar_calloc(size_t count, size_t size) {
+  return allowed(count, size) ? calloc(oar_max(count * size, 1), 1) : NULL;
+}
+
+void *oar_realloc(void *memory, size_t count, size_t size) {
+  return allowed(count, size) ? realloc(memory, oar_max(count * size, 1)) : NULL;
+}
+
+char *oar_strdup(const char *text) { return allowed(strlen(text), 1) ? strdup(text) : NULL; }
+
+char *oar_format(const char *format, ...) {
+  if (!allowed(strlen(format), 1)) return NULL;
+  char *text;
+  va_list args;
+  va_start(args, format);
+  const int length = vasprintf(&text, format, args);
+  va_end(args);
+  return length < 0 ? NULL : text;
+}
+
+void oar_free(void *memory) { free(memory); }
+
+bool oar_reserve(void *items, size_t *capacity, size_t needed, size_t item_size) {
+  if (needed <= *capacity) return true;
+  const size_t doubled = *capacity < 4 ? 8 : 2 * *capacity;
+  const size_t wanted = needed > doubled ? needed : doubled;
+  void *memory;
+  memcpy(&memory, items, sizeof memory);
+  memory = oar_realloc(memory, wanted, item_size);
+  if (!memory) return false;
+  memcpy(items, &memory, sizeof memory);
+  *capacity = wanted;
+  return true;
+}
+
+static size_t whole_pages(size_t bytes) { return oar_round_up(bytes, sysconf(_SC_PAGESIZE)); }
+
+/* The kernel gives huge pages only to aligned ranges, so map a spare one and trim both ends. */
+static void *map_huge(size_t bytes) {
+  const size_t length = whole_pages(bytes);
+  char *mapped =
+      mmap(NULL, length + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) return NULL;  // NOLINT(performance-no-int-to-ptr)
+  const size_t head = -(uintptr_t)mapped % HUGE_PAGE;
+  if (head) munmap(mapped, head);
+  munmap(mapped + head + length, HUGE_PAGE - head);
+  madvise(mapped + head, length, MADV_HUGEPAGE);
+  return mapped + head;
+}
+
+void *oar_bulk_alloc(size_t bytes) {
+  if (!allowed(bytes, 1)) return NULL;
+  if (bytes >= HUGE_PAGE) return map_huge(bytes);
+  void *memory;
+  return posix_memalign(&memory, OAR_ALIGNMENT, oar_max(bytes, 1)) == 0 ? memory : NULL;
+}
+
+void oar_bulk_free(void *memory, size_t bytes) {
+  if (memory && bytes >= HUGE_PAGE) {
+    munmap(memory, whole_pages(bytes));
+  } else {
+    free(memory);
+  }
+}
