@@ -1,0 +1,151 @@
+/* A program as Paddle describes it: blocks of operators over named variables. Both file formats are
+ * read into this form, code builds it, and lowering turns it into a graph. */
+#ifndef OAR_GRAPH_PROGRAM_H
+#define OAR_GRAPH_PROGRAM_H
+
+#include "base/map.h"
+#include "graph/op.h"
+
+/* The numbers of Paddle's VarType. A file may hold others. */
+typedef enum {
+  OAR_DESC_TENSOR = 7,
+  OAR_DESC_SELECTED_ROWS = 8,
+  OAR_DESC_FEED_MINIBATCH = 9,
+  OAR_DESC_FETCH_LIST = 10,
+  OAR_DESC_STEP_SCOPES = 11,
+  OAR_DESC_TENSOR_ARRAY = 13,
+  OAR_DESC_READER = 15,
+  OAR_DESC_RAW = 17,
+  OAR_DESC_TEXT = 25,
+} oar_var_desc_kind;
+
+typedef struct {
+  const char *name;
+  oar_var_desc_kind kind;
+  oar_dtype dtype;
+  oar_shape shape; /* a size of -1 is free, and the rank is -1 if it is not known */
+  int lod_level;
+  bool persistable, is_parameter, stop_gradient, need_check_feed;
+} oar_var_desc;
+
+/* The numbers of Paddle's AttrType. The comment names the field that holds the values. */
+typedef enum {
+  OAR_DESC_INT,      /* ints */
+  OAR_DESC_FLOAT,    /* reals */
+  OAR_DESC_STRING,   /* strings */
+  OAR_DESC_INTS,     /* ints */
+  OAR_DESC_FLOATS,   /* reals */
+  OAR_DESC_STRINGS,  /* strings */
+  OAR_DESC_BOOLEAN,  /* ints */
+  OAR_DESC_BOOLEANS, /* ints */
+  OAR_DESC_BLOCK,    /* ints */
+  OAR_DESC_LONG,     /* ints */
+  OAR_DESC_BLOCKS,   /* ints */
+  OAR_DESC_LONGS,    /* ints */
+  OAR_DESC_FLOAT64S, /* reals */
+  OAR_DESC_VAR,      /* strings */
+  OAR_DESC_VARS,     /* strings */
+  OAR_DESC_FLOAT64,  /* reals */
+} oar_attr_desc_kind;
+
+/* A single value is a list of one. Paddle's SCALAR kinds are read as the plain kind that fits. */
+typedef struct {
+  const char *name;
+  oar_attr_desc_kind kind;
+  size_t count;
+  const int64_t *ints;
+  const double *reals;
+  const char *const *strings;
+} oar_attr_desc;
+
+typedef struct {
+  const char *name;
+  oar_strings vars;
+} oar_slot_desc;
+
+typedef struct {
+  size_t count;
+  oar_slot_desc *items;
+} oar_slot_descs;
+
+typedef struct {
+  const char *type;
+  oar_slot_descs inputs, outputs;
+  size_t attr_count;
+  oar_attr_desc *attrs;
+} oar_op_desc;
+
+/* A name is looked for in its own block, then up the parents. A parent comes before its child. */
+typedef struct oar_block_desc {
+  size_t index;
+  struct oar_block_desc *parent; /* NULL in block 0 */
+  size_t var_count, op_count;    /* either may be lowered to drop entries from the end */
+  oar_var_desc **vars;
+  oar_op_desc **ops;
+  oar_map vars_by_name;
+} oar_block_desc;
+
+/* What a file says of its origin. It is zeroed in a program that was built in code. */
+typedef struct {
+  const char *format; /* static: "ProgramDesc" or "PIR" */
+  int64_t version;
+  bool lacks_op_versions; /* a ProgramDesc from before Paddle 2.0 */
+} oar_program_origin;
+
+typedef struct oar_program {
+  oar_zone zone; /* holds all that the program points to */
+  size_t block_count;
+  oar_block_desc **blocks;
+  oar_program_origin origin;
+  uint64_t revision; /* for whoever edits a program that was already lowered */
+} oar_program;
+
+/* These copy what they are given, and give NULL or false only when out of memory. A new program has
+ * an empty block 0. */
+oar_program *oar_program_new(void);
+void oar_program_free(oar_program *program);
+oar_block_desc *oar_program_new_block(oar_program *program, oar_block_desc *parent);
+/* The block's own variable of that name, made if need be as a tensor of unknown type and rank. */
+oar_var_desc *oar_block_desc_declare(oar_program *program, oar_block_desc *block, const char *name);
+oar_op_desc *oar_block_desc_append(oar_program *program, oar_block_desc *block, const char *type);
+/* Each replaces a slot or attribute of the same name. `slots` is an operator's inputs or outputs.
+ */
+bool oar_slot_descs_set(oar_program *program, oar_slot_descs *slots, const char *name,
+                        oar_strings vars);
+bool oar_op_desc_set_attr(oar_program *program, oar_op_desc *op, const oar_attr_desc *attr);
+/* `kind` is one whose values are `ints`. */
+bool oar_op_desc_set_int(oar_program *program, oar_op_desc *op, const char *name,
+                         oar_attr_desc_kind kind, int64_t value);
+
+/* NULL, or an empty list, if there is none. */
+oar_var_desc *oar_block_desc_find(const oar_block_desc *block, const char *name);
+oar_strings oar_slot_descs_find(const oar_slot_descs *slots, const char *name);
+oar_attr_desc *oar_op_desc_find_attr(const oar_op_desc *op, const char *name);
+/* The first value of an integer attribute, or `fallback`. */
+int64_t oar_op_desc_int(const oar_op_desc *op, const char *name, int64_t fallback);
+
+static inline bool oar_attr_desc_is_text(oar_attr_desc_kind kind) {
+  return kind == OAR_DESC_STRING || kind == OAR_DESC_STRINGS || kind == OAR_DESC_VAR ||
+         kind == OAR_DESC_VARS;
+}
+static inline bool oar_attr_desc_is_real(oar_attr_desc_kind kind) {
+  return kind == OAR_DESC_FLOAT || kind == OAR_DESC_FLOATS || kind == OAR_DESC_FLOAT64 ||
+         kind == OAR_DESC_FLOAT64S;
+}
+
+/* The variables of the "feed" or "fetch" operators, in the order of their columns. The list lies in
+ * `zone`, and the names in the program. */
+oar_status oar_program_feeds(const oar_program *program, oar_zone *zone, oar_strings *names,
+                             oar_error *err);
+oar_status oar_program_fetches(const oar_program *program, oar_zone *zone, oar_strings *names,
+                               oar_error *err);
+
+typedef struct {
+  size_t count;
+  const oar_var_desc **items;
+} oar_var_descs;
+
+/* The variables that a parameter file holds, in its order. False means out of memory. */
+bool oar_program_parameters(const oar_program *program, oar_zone *zone, oar_var_descs *parameters);
+
+#endif
