@@ -1,0 +1,52 @@
+/* The matrix product, C = act(A B + bias + addend), with B packed beforehand. Each element is
+ * summed in an order that depends only on B, so never on the threads or on the other rows. */
+#ifndef OAR_KERNELS_MATMUL_H
+#define OAR_KERNELS_MATMUL_H
+
+#include "base/activation.h"
+#include "base/team.h"
+
+/* The arithmetic. ops/product_kind.h picks it for a layer. */
+typedef enum {
+  OAR_PRODUCT_F32 = 0,
+  OAR_PRODUCT_I16_BLOCKS, /* int16, with a scale for each short block of the depth */
+  OAR_PRODUCT_I16_ROWS,   /* int16, with blocks as long as the cache allows */
+} oar_product_kind;
+
+/* B. Only `depth` and `columns` are of interest outside the kernels. */
+typedef struct {
+  int64_t depth, columns;
+  oar_product_kind kind;
+  int panel_width;      /* the columns that are stored together, a whole number of vectors */
+  const float *panels;  /* [panel][depth][panel_width] */
+  int64_t block;        /* the depth that shares a scale */
+  const void *integers; /* [panel][block]: a scale for each column, then pairs of int16 */
+} oar_packed;
+
+/* The aligned bytes that oar_pack needs; it saturates as oar_size_mul does. */
+int64_t oar_packed_bytes(int64_t depth, int64_t columns, oar_product_kind kind);
+
+/* Packs B, whose element (k, n) is b[k * depth_stride + n * column_stride], into `memory`. `team`
+ * may be NULL. It is fast enough to use on every run, as for a product of two activations. */
+oar_packed oar_pack(const oar_team *team, void *memory, const float *b, int64_t depth,
+                    int64_t columns, int64_t depth_stride, int64_t column_stride,
+                    oar_product_kind kind);
+
+/* Strides are between rows, in floats. Any size may be 0. */
+typedef struct {
+  int64_t rows;
+  const float *a;
+  int64_t a_stride;
+  const oar_packed *b;
+  float *c;
+  int64_t c_stride;
+  const float *bias;   /* one for each column, or NULL */
+  const float *addend; /* shaped like C, or NULL; it may be C */
+  int64_t addend_stride;
+  const oar_activation *activation; /* or NULL */
+} oar_product;
+
+/* With a NULL team it runs inline, and so may be called from inside a task. It needs no scratch. */
+void oar_matmul(const oar_team *team, const oar_product *product);
+
+#endif
