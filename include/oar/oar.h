@@ -5,6 +5,8 @@
 #include "oar/error.h"
 #include "oar/model.h"
 #include "oar/place.h"
+#include "oar/program.h"
+#include "oar/scope.h"
 #include "oar/system.h"
 #include "oar/tensor.h"
 

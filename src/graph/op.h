@@ -5,6 +5,7 @@
 
 #include "base/activation.h"
 #include "base/zone.h"
+#include "oar/program.h"
 #include "tensor/tensor.h"
 
 typedef struct oar_call oar_call;
@@ -40,11 +41,6 @@ typedef struct {
   size_t count;
   const double *items;
 } oar_floats;
-
-typedef struct {
-  size_t count;
-  const char *const *items;
-} oar_strings;
 
 /* A number that keeps all 64 bits if it was given as an integer. `real` is always set. */
 typedef struct {

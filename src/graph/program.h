@@ -6,19 +6,6 @@
 #include "base/map.h"
 #include "graph/op.h"
 
-/* The numbers of Paddle's VarType. A file may hold others. */
-typedef enum {
-  OAR_DESC_TENSOR = 7,
-  OAR_DESC_SELECTED_ROWS = 8,
-  OAR_DESC_FEED_MINIBATCH = 9,
-  OAR_DESC_FETCH_LIST = 10,
-  OAR_DESC_STEP_SCOPES = 11,
-  OAR_DESC_TENSOR_ARRAY = 13,
-  OAR_DESC_READER = 15,
-  OAR_DESC_RAW = 17,
-  OAR_DESC_TEXT = 25,
-} oar_var_desc_kind;
-
 typedef struct {
   const char *name;
   oar_var_desc_kind kind;
@@ -27,53 +14,6 @@ typedef struct {
   int lod_level;
   bool persistable, is_parameter, stop_gradient, need_check_feed;
 } oar_var_desc;
-
-/* The numbers of Paddle's AttrType. The comment names the field that holds the values. */
-typedef enum {
-  OAR_DESC_INT,      /* ints */
-  OAR_DESC_FLOAT,    /* reals */
-  OAR_DESC_STRING,   /* strings */
-  OAR_DESC_INTS,     /* ints */
-  OAR_DESC_FLOATS,   /* reals */
-  OAR_DESC_STRINGS,  /* strings */
-  OAR_DESC_BOOLEAN,  /* ints */
-  OAR_DESC_BOOLEANS, /* ints */
-  OAR_DESC_BLOCK,    /* ints */
-  OAR_DESC_LONG,     /* ints */
-  OAR_DESC_BLOCKS,   /* ints */
-  OAR_DESC_LONGS,    /* ints */
-  OAR_DESC_FLOAT64S, /* reals */
-  OAR_DESC_VAR,      /* strings */
-  OAR_DESC_VARS,     /* strings */
-  OAR_DESC_FLOAT64,  /* reals */
-} oar_attr_desc_kind;
-
-/* A single value is a list of one. Paddle's SCALAR kinds are read as the plain kind that fits. */
-typedef struct {
-  const char *name;
-  oar_attr_desc_kind kind;
-  size_t count;
-  const int64_t *ints;
-  const double *reals;
-  const char *const *strings;
-} oar_attr_desc;
-
-typedef struct {
-  const char *name;
-  oar_strings vars;
-} oar_slot_desc;
-
-typedef struct {
-  size_t count;
-  oar_slot_desc *items;
-} oar_slot_descs;
-
-typedef struct {
-  const char *type;
-  oar_slot_descs inputs, outputs;
-  size_t attr_count;
-  oar_attr_desc *attrs;
-} oar_op_desc;
 
 /* A name is looked for in its own block, then up the parents. A parent comes before its child. */
 typedef struct oar_block_desc {
@@ -92,13 +32,14 @@ typedef struct {
   bool lacks_op_versions; /* a ProgramDesc from before Paddle 2.0 */
 } oar_program_origin;
 
-typedef struct oar_program {
+struct oar_program {
   oar_zone zone; /* holds all that the program points to */
   size_t block_count;
   oar_block_desc **blocks;
   oar_program_origin origin;
-  uint64_t revision; /* for whoever edits a program that was already lowered */
-} oar_program;
+  uint64_t revision;               /* for whoever edits a program that was already lowered */
+  struct oar_run_cache *run_cache; /* the scope executor's; oar_program_destroy frees it */
+};
 
 /* These copy what they are given, and give NULL or false only when out of memory. A new program has
  * an empty block 0. */
