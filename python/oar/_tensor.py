@@ -1,0 +1,83 @@
+"""Arrays with LoD, and what the extension needs to know of NumPy."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, Self, SupportsIndex
+
+import numpy as np
+
+from oar import _core
+from oar._errors import WrongTypeError
+
+
+class Tensor(np.ndarray[Any, np.dtype[Any]]):
+    """A NumPy array with LoD: levels of offsets, outermost first, that cut its rows into sequences.
+
+    It shares the memory of `data`. `copy`, `astype` and pickling keep the LoD. A slice or a view
+    has none, and arithmetic gives a plain array.
+    """
+
+    lod: list[list[int]]
+
+    def __new__(cls, data: object, lod: Iterable[Iterable[int]] | None = None) -> Self:
+        array = as_array(data)
+        tensor = array.view(cls)
+        tensor.lod = getattr(array, "lod", []) if lod is None else lod  # type: ignore[assignment]
+        _core.tensor_check(tensor)
+        return tensor._with_lod(tensor.lod)
+
+    def _with_lod(self, lod: Iterable[Iterable[int]]) -> Self:
+        self.lod = [list(map(int, level)) for level in lod]
+        return self
+
+    def __array_finalize__(self, source: object) -> None:
+        self.lod = []
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        if array is self:  # an operation in place
+            return self
+        return array[()] if array.ndim == 0 else array.view(np.ndarray)
+
+    def copy(self, order: Any = "C") -> Self:
+        return super().copy(order)._with_lod(self.lod)
+
+    def astype(self, *args: Any, **kwargs: Any) -> Any:
+        converted = super().astype(*args, **kwargs)
+        return converted._with_lod(self.lod) if isinstance(converted, Tensor) else converted
+
+    def __copy__(self) -> Self:
+        return self.copy("K")
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self.copy("K")
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        return type(self), (np.asarray(self), self.lod)
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()[:-1]}, lod={self.lod})"
+
+
+Tensor.__module__ = "oar"
+
+
+def as_array(value: Any) -> np.ndarray[Any, np.dtype[Any]]:
+    """An array over the memory of `value`, where it has any. A `Tensor` stays as it is."""
+    if isinstance(value, Tensor):
+        return value
+    try:
+        if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
+            return np.from_dlpack(value)
+        return np.asarray(value)
+    except (TypeError, ValueError, BufferError) as error:
+        raise WrongTypeError(f"this {type(value).__name__} is not an array: {error}") from error
+
+
+def numpy_dtype(name: str) -> np.dtype[Any]:
+    """The type that the library calls `name`."""
+    if name.startswith(("bfloat", "float8")):
+        import ml_dtypes
+
+        return np.dtype(getattr(ml_dtypes, name))
+    return np.dtype(name)
