@@ -1,0 +1,338 @@
+/* Resizing by nearest, linear and cubic interpolation. Each output row first blends its input rows
+ * and then resamples the result. Positions are worked out in float32, as Paddle's are. */
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "kernels/copy.h"
+#include "kernels/resize.h"
+#include "ops/maps.h"
+#include "tensor/cast.h"
+
+enum { X };
+enum { OUT };
+
+/* An operator's variant is a method, plus V2 if a given scale also sets the sampling step. */
+enum { NEAREST, LINEAR, BILINEAR, TRILINEAR, BICUBIC, V2 = 8 };
+
+typedef struct {
+  int64_t out_d, out_h, out_w, align_mode;
+  oar_ints size_tensor, out_size;
+  oar_floats scale;
+  int data_layout;
+  bool align_corners;
+} interp_attrs;
+
+typedef struct {
+  oar_maps maps;
+  int taps;                  /* along one axis */
+  float steps[OAR_MAP_AXES]; /* through the input, for each output */
+  bool narrow, widened;      /* widened: the elements are blended as float32 */
+  int64_t taps_at[OAR_MAP_AXES], columns_at, table_at, weights_at, in_at, out_at; /* in scratch */
+} interp_plan;
+
+typedef struct {
+  const oar_call *call;
+  const interp_plan *plan;
+  const oar_taps *taps[OAR_MAP_AXES];
+  oar_lane_table table;
+  const void *in;
+  void *out;
+} interp_job;
+
+/* Keys' cubic with a = -0.75, at a distance of at most 2. */
+static float cubic_weight(float distance) {
+  const float a = -0.75F;
+  if (distance <= 1) return ((a + 2) * distance - (a + 3)) * distance * distance + 1;
+  return ((a * distance - 5 * a) * distance + 8 * a) * distance - 4 * a;
+}
+
+/* The input at or before `position`. A scale that disagrees with the size can lead far outside. */
+static int64_t input_before(double position, int64_t size) {
+  return position >= (double)size ? size - 1 : position > 0 ? (int64_t)position : 0;
+}
+
+static oar_taps taps_of(const interp_attrs *attrs, const interp_plan *plan, int axis,
+                        int64_t index) {
+  const int64_t size = plan->maps.in[axis];
+  const float step = plan->steps[axis], from_corner = step * (float)index;
+  const float from_centre = (float)(step * ((double)index + 0.5) - 0.5);
+  if (plan->taps == 1) {
+    return (oar_taps){{input_before(from_corner + (attrs->align_corners ? 0.5 : 0), size)}};
+  }
+  if (plan->taps == 2) {
+    const bool centred = attrs->align_mode == 0 && !attrs->align_corners;
+    const float position = centred ? (from_centre > 0 ? from_centre : 0) : from_corner;
+    const int64_t before = input_before(position, size);
+    const float past = position < (float)size ? position - (float)before : 0;
+    return (oar_taps){{before, oar_min(before + 1, size - 1)}, {1 - past, past}};
+  }
+  const float position = attrs->align_corners ? from_corner : from_centre,
+              before = floorf(position);
+  oar_taps taps;
+  for (int tap = 0; tap < 4; tap++) {
+    taps.at[tap] = input_before((double)before + tap - 1, size);
+    taps.weights[tap] = cubic_weight(fabsf(position - before - (float)(tap - 1)));
+  }
+  return taps;
+}
+
+/* The size comes from SizeTensor, else OutSize, else the scale, else the out_ attributes. */
+static oar_status plan_axis(oar_call *call, interp_plan *plan, int index) {
+  const interp_attrs *attrs = call->attrs;
+  oar_maps *maps = &plan->maps;
+  const int axis = OAR_MAP_AXES - maps->rank + index;
+  const int64_t in = maps->in[axis];
+  const oar_ints sizes = attrs->size_tensor.count > 0 ? attrs->size_tensor : attrs->out_size;
+  const oar_floats scales = attrs->size_tensor.count > 0 ? (oar_floats){0} : attrs->scale;
+  if ((sizes.count > 0 && sizes.count != (size_t)maps->rank) ||
+      (scales.count > 1 && scales.count < (size_t)maps->rank)) {
+    return oar_reject(call, "%zu sizes and %zu scales are given for %d spatial axes", sizes.count,
+                      scales.count, maps->rank);
+  }
+  const float scale = scales.count == 0 ? 0 : (float)scales.items[scales.count == 1 ? 0 : index];
+  int64_t out = axis == OAR_DEPTH ? attrs->out_d : axis == OAR_HEIGHT ? attrs->out_h : attrs->out_w;
+  if (sizes.count > 0) {
+    out = sizes.items[index];
+  } else if (scale > 0) {
+    out = (int64_t)fminf((float)in * scale, 0x1p62F);
+  }
+  if (out < 1)
+    return oar_reject(call, "spatial axis %d would be resized from %" PRId64 " to %" PRId64, index,
+                      in, out);
+
+  maps->out[axis] = out;
+  if (out == 1) {
+    plan->steps[axis] = 0;
+  } else if (attrs->align_corners) {
+    plan->steps[axis] = (float)(in - 1) / (float)(out - 1);
+  } else {
+    const bool by_scale = scale > 0 && (call->node->op->variant & V2);
+    plan->steps[axis] = by_scale ? (float)(1.0 / scale) : (float)in / (float)out;
+  }
+  return OAR_OK;
+}
+
+static void plan_scratch(oar_call *call, interp_plan *plan, const oar_operand *x,
+                         const oar_operand *out) {
+  const oar_maps *maps = &plan->maps;
+  const int64_t in_width = maps->in[OAR_WIDTH], out_width = maps->out[OAR_WIDTH];
+  int64_t *scratch = &call->scratch_bytes;
+  for (int axis = 0; axis < OAR_MAP_AXES; axis++) {
+    plan->taps_at[axis] = oar_scratch_add(scratch, maps->out[axis], sizeof(oar_taps));
+  }
+  plan->widened = plan->taps > 1 && x->dtype != OAR_F32 && x->dtype != OAR_F64;
+  if (plan->widened) {
+    plan->in_at = oar_scratch_add(scratch, oar_count(x), sizeof(float));
+    plan->out_at = oar_scratch_add(scratch, oar_count(out), sizeof(float));
+  }
+  plan->narrow = (x->dtype == OAR_F32 || plan->widened) &&
+                 oar_lane_table_suits(maps->channels, in_width, out_width, oar_resize()->lanes);
+  if (plan->narrow) {
+    const int64_t count = out_width * maps->channels;
+    plan->table_at =
+        oar_scratch_add(scratch, oar_lane_table_size(count, plan->taps), sizeof(int32_t));
+    plan->weights_at = oar_scratch_add(scratch, plan->taps * oar_lane_stride(count), sizeof(float));
+  } else if (plan->taps == 1) {
+    plan->columns_at = oar_scratch_add(scratch, out_width, sizeof(int64_t));
+    return;
+  }
+  oar_scratch_add(&call->thread_scratch_bytes, in_width * maps->channels + OAR_LANE_SLACK,
+                  x->dtype == OAR_F64 ? sizeof(double) : sizeof(float));
+}
+
+static oar_status interp_infer(oar_call *call) {
+  const interp_attrs *attrs = call->attrs;
+  interp_plan *plan = call->plan;
+  oar_operand *x = oar_in(call, X), *out = oar_out(call, OUT);
+  const int method = call->node->op->variant & ~V2;
+  const int rank = method == NEAREST   ? (int)oar_clamp(x->shape.rank - 2, 1, 3)
+                   : method == BICUBIC ? 2
+                                       : method;
+  plan->taps = method == NEAREST ? 1 : method == BICUBIC ? 4 : 2;
+  OAR_TRY(oar_maps_init(call, &plan->maps, x, rank, attrs->data_layout));
+  for (int index = 0; index < rank; index++) OAR_TRY(plan_axis(call, plan, index));
+  OAR_TRY(oar_maps_output(call, &plan->maps, x, out));
+  if (oar_shape_equal(&x->shape, &out->shape)) {
+    out->alias = x;
+  } else {
+    plan_scratch(call, plan, x, out);
+  }
+  return OAR_OK;
+}
+
+static void spread_taps_over_lanes(interp_job *job) {
+  const interp_plan *plan = job->plan;
+  const int64_t channels = plan->maps.channels, width = plan->maps.out[OAR_WIDTH];
+  job->table =
+      oar_lane_table_begin(oar_scratch_at(job->call, plan->table_at), width * channels, plan->taps);
+  float *weights = oar_scratch_at(job->call, plan->weights_at);
+  for (int tap = 0; tap < plan->taps; tap++) {
+    int64_t i = tap * job->table.stride;
+    for (int64_t x = 0; x < width; x++) {
+      for (int64_t c = 0; c < channels; c++, i++) {
+        job->table.offsets[i] = (int32_t)(job->taps[OAR_WIDTH][x].at[tap] * channels + c);
+        weights[i] = job->taps[OAR_WIDTH][x].weights[tap];
+      }
+    }
+    for (; i < (tap + 1) * job->table.stride; i++) weights[i] = 0;
+  }
+  oar_lane_table_finish(&job->table, oar_resize()->lanes);
+}
+
+static void nearest_rows(void *arg, int64_t begin, int64_t end, int thread) {
+  const interp_job *job = arg;
+  const oar_maps *maps = &job->plan->maps;
+  const int64_t element = (int64_t)oar_dtype_size(oar_in(job->call, X)->dtype);
+  const int64_t pixel = maps->channels * element, width = maps->out[OAR_WIDTH];
+  const int64_t *columns = oar_scratch_at(job->call, job->plan->columns_at);
+  const char *previous = NULL;
+  oar_map_row row = oar_maps_row(maps, begin);
+  for (int64_t index = begin; index < end; index++, oar_maps_next_row(maps, &row)) {
+    const int64_t z = job->taps[OAR_DEPTH][row.z].at[0], y = job->taps[OAR_HEIGHT][row.y].at[0];
+    const char *in = (const char *)job->in + oar_maps_input_row(maps, row.image, z, y) * element;
+    char *out = (char *)job->out + index * width * pixel;
+    if (job->plan->narrow) {
+      float *padded = oar_thread_scratch(job->call, thread);
+      if (in != previous) memcpy(padded, in, maps->in[OAR_WIDTH] * pixel);
+      oar_resize()->blend_lanes(padded, &job->table, NULL, (float *)out);
+    } else if (in == previous && pixel < OAR_ALIGNMENT) {
+      memcpy(out, out - width * pixel, width * pixel);
+    } else {
+      oar_copy()->gather(in, pixel, columns, width, out, pixel);
+    }
+    previous = in;
+  }
+}
+
+/* The rows of its image that an output row is made of. Gives how many there are. */
+static int row_taps(const interp_job *job, oar_map_row row, oar_taps *rows) {
+  const oar_maps *maps = &job->plan->maps;
+  const oar_taps *z = &job->taps[OAR_DEPTH][row.z], *y = &job->taps[OAR_HEIGHT][row.y];
+  if (maps->rank < 3) {
+    *rows = *y;
+    return maps->rank == 1 ? 1 : job->plan->taps;
+  }
+  for (int tap = 0; tap < 4; tap++) {
+    rows->at[tap] = z->at[tap / 2] * maps->in[OAR_HEIGHT] + y->at[tap % 2];
+    rows->weights[tap] = z->weights[tap / 2] * y->weights[tap % 2];
+  }
+  return 4;
+}
+
+static void blended_rows(void *arg, int64_t begin, int64_t end, int thread) {
+  const interp_job *job = arg;
+  const interp_plan *plan = job->plan;
+  const oar_maps *maps = &plan->maps;
+  const oar_resize_kernels *kernels = oar_resize();
+  const int64_t channels = maps->channels, width = maps->out[OAR_WIDTH],
+                length = maps->in[OAR_WIDTH] * channels;
+  float *blended = oar_thread_scratch(job->call, thread);
+  oar_map_row row = oar_maps_row(maps, begin);
+  for (int64_t index = begin; index < end; index++, oar_maps_next_row(maps, &row)) {
+    const float *image = (const float *)job->in + oar_maps_input_row(maps, row.image, 0, 0);
+    float *out = (float *)job->out + index * width * channels;
+    oar_taps rows;
+    const int count = row_taps(job, row, &rows);
+    if (count == 1) {
+      memcpy(blended, image, length * sizeof(float));
+    } else {
+      kernels->blend(image, length, &rows, count, 1, length, blended);
+    }
+    if (plan->narrow) {
+      kernels->blend_lanes(blended, &job->table, oar_scratch_at(job->call, plan->weights_at), out);
+    } else {
+      kernels->blend(blended, channels, job->taps[OAR_WIDTH], plan->taps, width, channels, out);
+    }
+  }
+}
+
+static void blend_doubles(const double *in, const oar_taps *sources, int taps, int64_t length,
+                          double *out) {
+  for (int64_t i = 0; i < length; i++) {
+    double sum = 0;
+    for (int tap = 0; tap < taps; tap++)
+      sum += sources->weights[tap] * in[sources->at[tap] * length + i];
+    out[i] = sum;
+  }
+}
+
+static void blended_double_rows(void *arg, int64_t begin, int64_t end, int thread) {
+  const interp_job *job = arg;
+  const oar_maps *maps = &job->plan->maps;
+  const int64_t channels = maps->channels, width = maps->out[OAR_WIDTH];
+  double *blended = oar_thread_scratch(job->call, thread),
+         *out = (double *)job->out + begin * width * channels;
+  oar_map_row row = oar_maps_row(maps, begin);
+  for (int64_t index = begin; index < end; index++, oar_maps_next_row(maps, &row)) {
+    const double *image = (const double *)job->in + oar_maps_input_row(maps, row.image, 0, 0);
+    oar_taps rows;
+    const int count = row_taps(job, row, &rows);
+    blend_doubles(image, &rows, count, maps->in[OAR_WIDTH] * channels, blended);
+    for (int64_t x = 0; x < width; x++, out += channels) {
+      blend_doubles(blended, &job->taps[OAR_WIDTH][x], job->plan->taps, channels, out);
+    }
+  }
+}
+
+static oar_status interp_run(oar_call *call) {
+  const interp_plan *plan = call->plan;
+  const oar_maps *maps = &plan->maps;
+  const oar_operand *x = oar_in(call, X), *out = oar_out(call, OUT);
+  interp_job job = {call, plan, .in = x->data, .out = out->data};
+  for (int axis = 0; axis < OAR_MAP_AXES; axis++) {
+    oar_taps *taps = oar_scratch_at(call, plan->taps_at[axis]);
+    for (int64_t i = 0; i < maps->out[axis]; i++) taps[i] = taps_of(call->attrs, plan, axis, i);
+    job.taps[axis] = taps;
+  }
+  if (plan->narrow) {
+    spread_taps_over_lanes(&job);
+  } else if (plan->taps == 1) {
+    int64_t *columns = oar_scratch_at(call, plan->columns_at);
+    for (int64_t i = 0; i < maps->out[OAR_WIDTH]; i++) columns[i] = job.taps[OAR_WIDTH][i].at[0];
+  }
+  if (plan->widened) {
+    oar_cast(x->data, x->dtype, oar_scratch_at(call, plan->in_at), OAR_F32, oar_count(x));
+    job.in = oar_scratch_at(call, plan->in_at);
+    job.out = oar_scratch_at(call, plan->out_at);
+  }
+
+  oar_range_task *task = plan->taps == 1       ? nearest_rows
+                         : x->dtype == OAR_F64 ? blended_double_rows
+                                               : blended_rows;
+  const int64_t rows = oar_maps_rows(maps);
+  oar_parallel_ranges(call->team, rows, oar_grain(oar_bytes(out) / rows), task, &job);
+  if (plan->widened) oar_cast(job.out, OAR_F32, out->data, out->dtype, oar_count(out));
+  return OAR_OK;
+}
+
+static const oar_attr_spec interp_specs[] = {
+    OAR_ATTR(INT, interp_attrs, out_d),
+    OAR_ATTR(INT, interp_attrs, out_h),
+    OAR_ATTR(INT, interp_attrs, out_w),
+    OAR_ATTR(INTS, interp_attrs, size_tensor, .tensors = {"SizeTensor"}),
+    OAR_ATTR(INTS, interp_attrs, out_size, .tensors = {"OutSize"}),
+    OAR_ATTR(FLOATS, interp_attrs, scale, .tensors = {"Scale"}),
+    OAR_ATTR(CHOICE, interp_attrs, data_layout, .choices = OAR_MAP_FORMATS),
+    OAR_ATTR(BOOL, interp_attrs, align_corners, .number = 1),
+    OAR_ATTR(INT, interp_attrs, align_mode, .number = 1),
+};
+
+#define BLENDED_TYPES                                                              \
+  (OAR_TYPE(OAR_U8) | OAR_TYPE(OAR_F16) | OAR_TYPE(OAR_BF16) | OAR_TYPE(OAR_F32) | \
+   OAR_TYPE(OAR_F64))
+#define INTERP(op_name, op_variant, input_types)                                                  \
+  {                                                                                               \
+    .name = (op_name), .inputs = {{"X", .types = (input_types)}}, .outputs = {{"Out"}},           \
+    OAR_ATTRS(interp_attrs, interp_specs), .plan_size = sizeof(interp_plan),                      \
+    .flags = OAR_OP_ANY_LAYOUT, .variant = (op_variant), .infer = interp_infer, .run = interp_run \
+  }
+#define BOTH_VERSIONS(prefix, method, input_types) \
+  INTERP(prefix "_interp", method, input_types),   \
+      INTERP(prefix "_interp_v2", (method) | V2, input_types)
+
+OAR_OP_FAMILY(interpolate, BOTH_VERSIONS("nearest", NEAREST, 0),
+              BOTH_VERSIONS("linear", LINEAR, BLENDED_TYPES),
+              BOTH_VERSIONS("bilinear", BILINEAR, BLENDED_TYPES),
+              BOTH_VERSIONS("trilinear", TRILINEAR, BLENDED_TYPES),
+              BOTH_VERSIONS("bicubic", BICUBIC, BLENDED_TYPES));
