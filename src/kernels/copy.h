@@ -6,7 +6,7 @@
 #include "kernels/dispatch.h"
 
 /* The highest rank of a copy. Tiling splits each axis of a tensor in two. */
-#define OAR_COPY_MAX_RANK 20
+#define OAR_COPY_MAX_RANK 32
 
 /* Copies an array of sizes `dims`. Strides are in elements, and may be negative or, in the source,
  * 0. The two sides must not overlap. `team` may be NULL. */
