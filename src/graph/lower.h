@@ -24,6 +24,10 @@ typedef struct {
 oar_status oar_program_lower(const oar_program *program, const oar_lower_options *options,
                              oar_graph **graph, oar_error *err);
 
+/* Gives that error alone, which costs little. */
+oar_status oar_program_check_ops(const oar_program *program, oar_op_finder *find_op,
+                                 oar_error *err);
+
 /* Whether lowering can handle an operator of this type. */
 bool oar_can_lower(const char *type, oar_op_finder *find_op);
 

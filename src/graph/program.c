@@ -39,6 +39,14 @@ oar_block_desc *oar_program_new_block(oar_program *program, oar_block_desc *pare
   return block;
 }
 
+oar_status oar_block_desc_check_depth(const oar_block_desc *parent, oar_error *err) {
+  int depth = 0;
+  for (; parent; parent = parent->parent) depth++;
+  if (depth <= OAR_MAX_BLOCK_DEPTH) return OAR_OK;
+  return oar_fail(err, OAR_DAMAGED, "control flow is nested more than %d deep",
+                  OAR_MAX_BLOCK_DEPTH);
+}
+
 oar_var_desc *oar_block_desc_declare(oar_program *program, oar_block_desc *block,
                                      const char *name) {
   oar_var_desc *var = oar_map_get(&block->vars_by_name, name);

@@ -58,6 +58,10 @@ bool oar_op_desc_set_attr(oar_program *program, oar_op_desc *op, const oar_attr_
 bool oar_op_desc_set_int(oar_program *program, oar_op_desc *op, const char *name,
                          oar_attr_desc_kind kind, int64_t value);
 
+/* Refuses a child for a block that is already OAR_MAX_BLOCK_DEPTH deep. */
+#define OAR_MAX_BLOCK_DEPTH 64
+oar_status oar_block_desc_check_depth(const oar_block_desc *parent, oar_error *err);
+
 /* NULL, or an empty list, if there is none. */
 oar_var_desc *oar_block_desc_find(const oar_block_desc *block, const char *name);
 oar_strings oar_slot_descs_find(const oar_slot_descs *slots, const char *name);

@@ -4,9 +4,9 @@
 
 #include "graph/program.h"
 
-/* Larger programs, and control flow nested more deeply, are refused. */
+/* A larger file is refused, as is an operator with more slots and attributes. */
 #define OAR_MAX_PROGRAM_BYTES ((size_t)1 << 30)
-#define OAR_MAX_BLOCK_DEPTH 64
+#define OAR_MAX_OP_FIELDS 512
 
 /* Whether a file that starts with these bytes may be a program. 256 of them are enough. */
 bool oar_program_recognise(const void *start, size_t size);
