@@ -96,14 +96,13 @@ unsigned oar_node_input_flags(const oar_node *node, const oar_port *port) {
 
 typedef struct {
   oar_graph *graph;
-  const oar_block **homes;  /* by value: the block that defines it, if any does */
   const oar_node **captors; /* by value: the node that last captured it */
 } analysis;
 
 /* Records that `block`, a region of `owner`, reads `value` at `position`. */
 static bool note_use(analysis *state, oar_node *owner, const oar_block *block, oar_value *value,
                      size_t position) {
-  const oar_block *home = state->homes[value->id];
+  const oar_block *home = value->home;
   value->use_count++;
   if (home == block) value->last_use = position;
   if (!owner || !home || home == block || state->captors[value->id] == owner) return true;
@@ -111,8 +110,8 @@ static bool note_use(analysis *state, oar_node *owner, const oar_block *block, o
   return oar_node_add_input(state->graph, owner, OAR_SLOT_CAPTURE, value);
 }
 
-static void define(analysis *state, const oar_block *block, oar_value *value, size_t position) {
-  state->homes[value->id] = block;
+static void define(const oar_block *block, oar_value *value, size_t position) {
+  value->home = block;
   value->last_use = position;
 }
 
@@ -132,7 +131,7 @@ static void mark_size_setters(const oar_block *block) {
 }
 
 static bool analyse_block(analysis *state, oar_node *owner, oar_block *block) {
-  for (size_t i = 0; i < block->args.count; i++) define(state, block, block->args.items[i], 0);
+  for (size_t i = 0; i < block->args.count; i++) define(block, block->args.items[i], 0);
   for (size_t position = 0; position < block->node_count; position++) {
     oar_node *node = block->nodes[position];
     oar_ports_remove(&node->inputs, OAR_SLOT_CAPTURE);
@@ -143,7 +142,7 @@ static bool analyse_block(analysis *state, oar_node *owner, oar_block *block) {
       if (!note_use(state, owner, block, node->inputs.items[i].value, position)) return false;
     }
     for (size_t i = 0; i < node->outputs.count; i++) {
-      define(state, block, node->outputs.items[i].value, position);
+      define(block, node->outputs.items[i].value, position);
     }
   }
   for (size_t i = 0; i < block->results.count; i++) {
@@ -155,13 +154,12 @@ static bool analyse_block(analysis *state, oar_node *owner, oar_block *block) {
 
 oar_status oar_graph_analyse(oar_graph *graph, oar_error *err) {
   for (size_t id = 0; id < graph->values.count; id++) {
+    graph->values.items[id]->home = NULL;
     graph->values.items[id]->use_count = 0;
     graph->values.items[id]->sets_sizes = false;
   }
-  analysis state = {graph, oar_calloc(graph->values.count, sizeof(void *)),
-                    oar_calloc(graph->values.count, sizeof(void *))};
-  const bool done = state.homes && state.captors && analyse_block(&state, NULL, &graph->body);
-  oar_free(state.homes);
+  analysis state = {graph, oar_calloc(graph->values.count, sizeof(void *))};
+  const bool done = state.captors && analyse_block(&state, NULL, &graph->body);
   oar_free(state.captors);
   return done ? OAR_OK : oar_fail_memory(err);
 }

@@ -5,6 +5,7 @@
 #include "graph/op.h"
 
 typedef struct oar_node oar_node;
+typedef struct oar_block oar_block;
 
 /* A value with no producer is a constant, an argument of a block, or else is never set: reading it
  * is an error, but control flow may carry it. */
@@ -19,6 +20,7 @@ typedef struct {
   oar_shape declared;
 
   /* Set by oar_graph_analyse. */
+  const oar_block *home; /* the block that defines it, if any does */
   size_t use_count;
   size_t last_use; /* a position in its own block; the node count if the block gives it out */
   bool sets_sizes; /* some shape rule needs its elements */
@@ -45,11 +47,11 @@ typedef struct {
   oar_value **items;
 } oar_values;
 
-typedef struct {
+struct oar_block {
   oar_values args, results;
   size_t node_count;
   oar_node **nodes;
-} oar_block;
+};
 
 /* Control flow has regions, whose nodes read outer values directly.
  *   if:    input slot 0 is the condition. Region 0 or, if it is false, 1 gives the outputs.

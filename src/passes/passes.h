@@ -1,0 +1,25 @@
+/* Rewrites of a graph. Each keeps the results, up to rounding. */
+#ifndef OAR_PASSES_PASSES_H
+#define OAR_PASSES_PASSES_H
+
+#include "graph/call.h"
+
+typedef struct {
+  oar_graph *graph;
+  oar_precision precision;
+  oar_op_finder *find_op;
+  /* Runs a node whose inputs are constants, and makes its outputs constants. False if it cannot. It
+   * knows only the values that the graph had before any pass. */
+  bool (*evaluate)(void *arg, oar_node *node);
+  void *evaluate_arg;
+  oar_error *err;
+} oar_pass;
+
+/* Runs every pass, and leaves the graph analysed. */
+oar_status oar_passes_run(const oar_pass *pass);
+
+/* Each pass rewrites one block of an analysed graph. It removes a node by setting it to NULL. */
+oar_status oar_fold_constants(const oar_pass *pass, oar_block *block);
+oar_status oar_remove_dead_nodes(const oar_pass *pass, oar_block *block);
+
+#endif

@@ -1,0 +1,110 @@
+#include "runtime/compile.h"
+
+#include "base/memory.h"
+#include "ops/registry.h"
+#include "passes/passes.h"
+#include "runtime/block.h"
+#include "runtime/plan.h"
+
+/* Folding is an optimisation, so a node that needs more than this is left for the run. */
+#define FOLDING_MEMORY_LIMIT ((size_t)256 << 20)
+
+static bool evaluate(void *arg, oar_node *node) {
+  oar_context *context = arg;
+  const oar_block block = {.node_count = 1, .nodes = &node};
+  for (size_t i = 0; i < node->outputs.count; i++) node->outputs.items[i].value->home = &block;
+  for (size_t i = 0; i < node->outputs.count; i++) node->outputs.items[i].value->last_use = 1;
+  context->held_bytes = 0;
+  bool done = oar_block_run(context, &block) == OAR_OK;
+  for (size_t i = 0; done && i < node->outputs.count; i++) {
+    const oar_value *value = node->outputs.items[i].value;
+    done = oar_context_get(context, value).tensor && oar_context_densify(context, value) == OAR_OK;
+  }
+  for (size_t i = 0; i < node->outputs.count; i++) {
+    oar_value *value = node->outputs.items[i].value;
+    if (done) value->constant = oar_tensor_retain(oar_context_get(context, value).tensor);
+    value->home = NULL;
+    oar_context_set(context, value, (oar_held){0});
+  }
+  if (!done) oar_context_forget_values(context);
+  return done;
+}
+
+static oar_status optimise(oar_graph *graph, const oar_team *team, oar_precision precision,
+                           oar_error *err) {
+  oar_context *context = oar_context_create(graph);
+  if (!context) return oar_fail_memory(err);
+  context->team = team;
+  context->precision = OAR_PRECISION_EXACT;
+  context->memory_limit = FOLDING_MEMORY_LIMIT;
+  const oar_pass pass = {graph, precision, oar_registry_find, evaluate, context, err};
+  const oar_status status = oar_passes_run(&pass);
+  oar_context_destroy(context);
+  return status;
+}
+
+static bool is_weight(const oar_node *node, size_t index) {
+  return oar_node_input_flags(node, &node->inputs.items[index]) & OAR_SLOT_WEIGHT;
+}
+
+static bool can_prepare(const oar_node *node) {
+  for (size_t i = 0; i < node->inputs.count; i++) {
+    const oar_port *port = &node->inputs.items[i];
+    if (!is_weight(node, i)) continue;
+    const unsigned types = node->op->inputs[port->slot].types;
+    if (!port->value->constant || (types && !(types & OAR_TYPE(port->value->constant->dtype))))
+      return false;
+  }
+  return node->op->prepare;
+}
+
+/* Keeps a constant's type and shape for shape rules, and lets its elements go. */
+static oar_status drop_elements(oar_value *value, oar_error *err) {
+  oar_tensor *header;
+  OAR_TRY(oar_tensor_allocate(value->constant->dtype, &OAR_SHAPE(0), &header, err));
+  header->shape = value->constant->shape;
+  header->data = NULL;
+  oar_tensor_release(value->constant);
+  value->constant = header;
+  return OAR_OK;
+}
+
+static oar_status prepare_node(oar_graph *graph, oar_node *node, oar_call call) {
+  call.node = node;
+  call.attrs = node->attrs;
+  call.inputs = OAR_ZONE_NEW(call.zone, oar_operand, node->inputs.count);
+  if (!call.inputs) return oar_fail_memory(call.err);
+  for (size_t i = 0; i < node->inputs.count; i++) {
+    if (is_weight(node, i))
+      call.inputs[i] = oar_operand_of((oar_held){node->inputs.items[i].value->constant});
+  }
+  OAR_TRY(oar_node_error(node, node->op->prepare(&call, &graph->zone), call.err));
+  node->prepared = call.prepared;
+  for (size_t i = 0; node->prepared && i < node->inputs.count; i++) {
+    oar_value *value = node->inputs.items[i].value;
+    if (is_weight(node, i) && --value->use_count == 0) OAR_TRY(drop_elements(value, call.err));
+  }
+  oar_zone_reset(call.zone);
+  return OAR_OK;
+}
+
+static oar_status prepare_block(oar_graph *graph, const oar_block *block, const oar_call *shared) {
+  for (size_t position = 0; block && position < block->node_count; position++) {
+    oar_node *node = block->nodes[position];
+    for (size_t i = 0; i < OAR_COUNT_OF(node->regions); i++)
+      OAR_TRY(prepare_block(graph, node->regions[i], shared));
+    if (can_prepare(node)) OAR_TRY(prepare_node(graph, node, *shared));
+  }
+  return OAR_OK;
+}
+
+oar_status oar_graph_compile(oar_graph *graph, const oar_team *team, oar_precision precision,
+                             oar_error *err) {
+  OAR_TRY(optimise(graph, team, precision, err));
+  oar_zone working = {0};
+  const oar_status status = prepare_block(
+      graph, &graph->body,
+      &(oar_call){.team = team, .precision = precision, .zone = &working, .err = err});
+  oar_zone_clear(&working);
+  return status;
+}

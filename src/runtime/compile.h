@@ -1,0 +1,11 @@
+/* What happens to a graph once, before its first run. */
+#ifndef OAR_RUNTIME_COMPILE_H
+#define OAR_RUNTIME_COMPILE_H
+
+#include "graph/call.h"
+
+/* Runs the passes, packs the constant weights, and frees those that only packing read. */
+oar_status oar_graph_compile(oar_graph *graph, const oar_team *team, oar_precision precision,
+                             oar_error *err);
+
+#endif

@@ -1,0 +1,95 @@
+/* Running a planned segment. */
+#include "base/memory.h"
+#include "runtime/plan.h"
+
+typedef oar_status value_visitor(oar_context *context, const oar_value *value, void *arg);
+
+/* Visits the planned outputs that nodes after the segment, or the block's results, read. */
+static oar_status visit_escaping(oar_context *context, const oar_block *block, size_t begin,
+                                 size_t end, value_visitor *visit, void *arg) {
+  for (size_t position = begin; position < end; position++) {
+    const oar_ports *outputs = &block->nodes[position]->outputs;
+    for (size_t i = 0; i < outputs->count; i++) {
+      const oar_value *value = outputs->items[i].value;
+      if (value->last_use >= end && oar_binding_of(context, value)->planned)
+        OAR_TRY(visit(context, value, arg));
+    }
+  }
+  return OAR_OK;
+}
+
+static oar_status mark_escaping(oar_context *context, const oar_value *value, void *total_bytes) {
+  oar_buffer *buffer = oar_binding_of(context, value)->buffer;
+  if (!buffer->escapes)
+    *(int64_t *)total_bytes = oar_size_add(*(int64_t *)total_bytes, buffer->bytes);
+  buffer->escapes = true;
+  return OAR_OK;
+}
+
+/* From here on the value is held. The first value of a buffer owns its tensor. */
+static oar_status allocate_escaping(oar_context *context, const oar_value *value, void *unused) {
+  (void)unused;
+  const oar_operand *planned = oar_binding_of(context, value)->planned;
+  oar_buffer *buffer = oar_binding_of(context, value)->buffer;
+  if (buffer->tensor) return oar_context_hold(context, value, planned, buffer->tensor);
+  OAR_TRY(oar_tensor_allocate(planned->dtype, &planned->shape, &buffer->tensor, context->err));
+  oar_context_set(context, value, (oar_held){buffer->tensor, planned->layout});
+  return oar_lod_copy(planned->lod, &buffer->tensor->lod, context->err);
+}
+
+static void point_operands(const oar_context *context, oar_operand *operands,
+                           oar_buffer *const *buffers, size_t count) {
+  for (size_t i = 0; i < count; i++) {
+    const oar_buffer *buffer = buffers[i];
+    if (!buffer) continue;
+    operands[i].data = buffer->escapes   ? buffer->tensor->data
+                       : buffer->written ? (char *)context->arena + buffer->offset
+                                         : NULL;
+  }
+}
+
+static int64_t aligned(int64_t bytes) {
+  return oar_size_add(bytes, OAR_ALIGNMENT - 1) & -OAR_ALIGNMENT;
+}
+
+static void size_scratch(const oar_context *context, oar_step *step) {
+  oar_call *call = &step->calls[step->count - 1];
+  call->scratch_bytes = aligned(call->scratch_bytes);
+  call->thread_scratch_bytes = aligned(call->thread_scratch_bytes);
+  const int threads = context->team ? context->team->size : 1;
+  step->scratch.bytes =
+      oar_size_add(call->scratch_bytes, oar_size_mul(call->thread_scratch_bytes, threads));
+}
+
+static void point_step(const oar_context *context, const oar_step *step) {
+  for (size_t member = 0; member < step->count; member++) {
+    oar_call *call = &step->calls[member];
+    point_operands(context, call->inputs, step->buffers[member].inputs, call->node->inputs.count);
+    point_operands(context, call->outputs, step->buffers[member].outputs,
+                   call->node->outputs.count);
+  }
+  oar_call *last = &step->calls[step->count - 1];
+  if (step->scratch.bytes == 0) return;
+  last->scratch = (char *)context->arena + step->scratch.offset;
+  last->thread_scratch = (char *)last->scratch + last->scratch_bytes;
+}
+
+oar_status oar_segment_run(oar_context *context, const oar_block *block, size_t begin,
+                           const oar_segment *segment) {
+  int64_t escaping_bytes = 0;
+  OAR_TRY(visit_escaping(context, block, begin, segment->end, mark_escaping, &escaping_bytes));
+  for (size_t i = 0; i < segment->step_count; i++) size_scratch(context, &segment->steps[i]);
+  const int64_t arena_bytes = oar_plan_arena(segment, &context->zone);
+  if (arena_bytes < 0) return oar_fail_memory(context->err);
+  OAR_TRY(oar_context_reserve(context, escaping_bytes, arena_bytes));
+  OAR_TRY(visit_escaping(context, block, begin, segment->end, allocate_escaping, NULL));
+  if (context->memory_limit) {
+    context->zone.limit =
+        context->zone.bytes + (context->memory_limit - context->held_bytes - context->arena_bytes);
+  }
+  for (size_t i = 0; i < segment->step_count; i++) {
+    point_step(context, &segment->steps[i]);
+    OAR_TRY(oar_step_run(context, &segment->steps[i]));
+  }
+  return OAR_OK;
+}
