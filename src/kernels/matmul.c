@@ -1,0 +1,139 @@
+#include "kernels/matmul.h"
+
+#include <stdatomic.h>
+
+#include "kernels/gemm.h"
+
+/* The int16 product's speed over float32's, as measured. */
+#define INT16_SPEEDUP 1.5
+/* A product shorter than this is not worth waking a second thread for. */
+#define LEAST_SHARED_CYCLES 6000
+
+static oar_product_kind available(oar_product_kind kind, int64_t depth) {
+  return depth > 0 && oar_gemm_int16()->multiply ? kind : OAR_PRODUCT_F32;
+}
+
+static int64_t block_of(oar_product_kind kind) {
+  return kind == OAR_PRODUCT_I16_BLOCKS ? OAR_GEMM_BLOCK : OAR_GEMM_CHUNK;
+}
+
+/* The width that fills the registers best, unless it would leave a last panel of one vector. */
+static int choose_panel_width(int64_t columns, oar_product_kind kind) {
+  const oar_gemm_kernels *gemm = oar_gemm();
+  const int64_t vectors = oar_ceil_div(columns, gemm->lanes);
+  const bool roomy = gemm->registers >= 32;
+  const int best = roomy ? 3 : 2, other = roomy ? 2 : 3;
+  const bool other_fits = roomy || kind == OAR_PRODUCT_F32;
+  return gemm->lanes * (vectors % best == 1 && vectors % other != 1 && other_fits ? other : best);
+}
+
+int64_t oar_packed_bytes(int64_t depth, int64_t columns, oar_product_kind kind) {
+  const int64_t integers =
+      available(kind, depth) ? oar_int16_column_words(depth, block_of(kind)) : 0;
+  return oar_size_mul(oar_size_mul(depth + integers, oar_round_up(columns, oar_gemm()->lanes)),
+                      sizeof(float));
+}
+
+typedef struct {
+  oar_packed packed;
+  const float *b;
+  int64_t depth_stride, column_stride;
+  atomic_bool unscalable;
+} pack_job;
+
+static void pack_panels(void *arg, int64_t begin, int64_t end, int thread) {
+  (void)thread;
+  pack_job *job = arg;
+  for (int64_t panel = begin; panel < end; panel++) {
+    const float *b = job->b + panel * job->packed.panel_width * job->column_stride;
+    oar_gemm()->pack_panel(&job->packed, panel, b, job->depth_stride, job->column_stride);
+    if (job->packed.kind && !oar_gemm_int16()->pack_panel(&job->packed, panel))
+      job->unscalable = true;
+  }
+}
+
+oar_packed oar_pack(const oar_team *team, void *memory, const float *b, int64_t depth,
+                    int64_t columns, int64_t depth_stride, int64_t column_stride,
+                    oar_product_kind kind) {
+  kind = available(kind, depth);
+  const int width = choose_panel_width(columns, kind);
+  pack_job job = {
+      {depth, columns, kind, width, memory, block_of(kind)}, b, depth_stride, column_stride};
+  if (depth == 0 || columns == 0) return job.packed;
+  job.packed.integers = (char *)memory + oar_packed_bytes(depth, columns, OAR_PRODUCT_F32);
+  oar_parallel_ranges(team, oar_ceil_div(columns, width),
+                      oar_grain(depth * width * (int64_t)sizeof(float)), pack_panels, &job);
+  if (job.unscalable) job.packed.kind = OAR_PRODUCT_F32;
+  return job.packed;
+}
+
+void oar_gemm_multiply(const oar_gemm_block *block) {
+  if (block->b->kind == OAR_PRODUCT_F32) {
+    oar_gemm()->multiply(block, 0);
+  } else {
+    oar_gemm_int16()->multiply(block);
+  }
+}
+
+double oar_gemm_row_cycles(const oar_packed *b) {
+  /* Two multiply-adds a cycle, and a few more for starting and storing each vector. */
+  const double cycles =
+      ((double)b->depth / 2 + 3) * (double)oar_ceil_div(b->columns, oar_gemm()->lanes);
+  return b->kind == OAR_PRODUCT_F32 ? cycles : cycles / INT16_SPEEDUP;
+}
+
+int64_t oar_gemm_weight_bytes(const oar_packed *b) {
+  return b->depth * b->columns *
+         (int64_t)(b->kind == OAR_PRODUCT_F32 ? sizeof(float) : sizeof(int16_t));
+}
+
+void oar_gemm_choose_columns(oar_gemm_block *block, int64_t part, int64_t parts) {
+  const int64_t width = block->b->panel_width, panels = oar_ceil_div(block->b->columns, width);
+  block->first_column = panels * part / parts * width;
+  block->end_column = oar_min(panels * (part + 1) / parts * width, block->b->columns);
+}
+
+typedef struct {
+  const oar_product *product;
+  int64_t block_rows, row_blocks, column_parts;
+} product_job;
+
+static void multiply_block(void *arg, int64_t index, int thread) {
+  (void)thread;
+  const product_job *job = arg;
+  const oar_product *product = job->product;
+  const int64_t first = index % job->row_blocks * job->block_rows;
+  oar_gemm_block block;
+  block.rows = oar_min(job->block_rows, product->rows - first);
+  block.runs = (oar_gemm_runs){.outer = 1, .inner = 1, .length = product->b->depth};
+  block.b = product->b;
+  block.bias = product->bias;
+  block.has_addend = product->addend;
+  block.activation = product->activation;
+  oar_gemm_choose_columns(&block, index / job->row_blocks, job->column_parts);
+  for (int64_t row = 0; row < block.rows; row++) {
+    block.a[row] = product->a + (first + row) * product->a_stride;
+    block.c[row] = product->c + (first + row) * product->c_stride;
+    if (product->addend)
+      block.addend[row] = product->addend + (first + row) * product->addend_stride;
+  }
+  oar_gemm_multiply(&block);
+}
+
+void oar_matmul(const oar_team *team, const oar_product *product) {
+  const oar_packed *b = product->b;
+  const int64_t rows = product->rows;
+  if (rows == 0 || b->columns == 0) return;
+  /* A lone row is bound by reading B, which takes about as long as three rows of arithmetic. */
+  if (team && (double)(rows + 3) * oar_gemm_row_cycles(b) < LEAST_SHARED_CYCLES) team = NULL;
+  const int threads = team ? team->size : 1;
+  /* Threads share out the larger operand, so that only the smaller is read more than once. */
+  const int64_t panels = oar_ceil_div(b->columns, b->panel_width);
+  const bool by_columns = rows < b->columns && panels >= threads;
+  const int64_t column_parts = by_columns ? threads : 1;
+  const int64_t wanted_blocks =
+      oar_round_up(oar_ceil_div(rows, OAR_GEMM_ROWS), threads / column_parts);
+  const int64_t block_rows = oar_round_up(oar_ceil_div(rows, wanted_blocks), OAR_GEMM_ROWS / 4);
+  product_job job = {product, block_rows, oar_ceil_div(rows, block_rows), column_parts};
+  oar_parallel_for(team, job.row_blocks * column_parts, multiply_block, &job);
+}

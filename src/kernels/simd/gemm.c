@@ -1,0 +1,71 @@
+/* The float32 product. */
+#include "kernels/copy.h"
+#include "kernels/simd/tile.h"
+
+static void pack_panel(const oar_packed *packed, int64_t panel, const float *b,
+                       int64_t depth_stride, int64_t column_stride) {
+  const int64_t depth = packed->depth, width = oar_panel_width(packed, panel, VEC_LANES);
+  const int64_t columns = oar_min(width, packed->columns - panel * packed->panel_width);
+  float *out = (float *)packed->panels + panel * packed->panel_width * depth;
+  if (column_stride == 1) {
+    for (int64_t k = 0; k < depth; k++) {
+      for (int64_t n = 0; n < width; n += VEC_LANES)
+        vec_store(out + k * width + n, vec_load_upto(b + k * depth_stride + n, columns - n));
+    }
+    return;
+  }
+  for (int64_t k = 0; columns < width && k < depth; k++)
+    vec_store(out + (k + 1) * width - VEC_LANES, (vec){0});
+  oar_copy_strided(NULL, 2, (int64_t[]){depth, columns}, sizeof(float), b,
+                   (int64_t[]){depth_stride, column_stride}, out, (int64_t[]){width, 1});
+}
+
+OAR_INLINE void multiply_tile(const tile_place *at, const float *b, prefetcher *ahead, int rows,
+                              int vectors) {
+  const oar_gemm_runs *runs = &at->block->runs;
+  vec sums[TILE_MAX_SUMS];
+  tile_start(at, sums, rows, vectors);
+  const float *a[TILE_MAX_ROWS];
+  FOR_UNROLLED(r, rows) a[r] = at->block->a[tile_row(at, r)];
+  uintptr_t next = ahead->next;
+  const int64_t step = ahead->step;
+  for (int64_t outer = 0; outer < runs->outer; outer++) {
+    for (int64_t inner = 0; inner < runs->inner; inner++) {
+      const int64_t first = outer * runs->outer_step + inner * runs->inner_step,
+                    end = first + runs->length;
+      for (int64_t k = first; k != end; k++, b += vectors * VEC_LANES, next += step) {
+        vec weights[TILE_MAX_VECTORS];
+        FOR_UNROLLED(v, vectors) weights[v] = vec_load(b + v * VEC_LANES);
+        prefetch(next);
+        FOR_UNROLLED(r, rows) {
+          const vec x = vec_splat(a[r][k]);
+          FOR_UNROLLED(v, vectors)
+          sums[r * vectors + v] = vec_fma(x, weights[v], sums[r * vectors + v]);
+        }
+      }
+    }
+  }
+  ahead->next = next;
+  tile_finish(at, sums, rows, vectors);
+}
+
+static void multiply(const oar_gemm_block *block, int64_t first_depth) {
+  const oar_packed *packed = block->b;
+  for (int64_t column = block->first_column; column < block->end_column;
+       column += packed->panel_width) {
+    const int64_t width =
+        oar_min(packed->panel_width, oar_round_up(packed->columns - column, VEC_LANES));
+    const float *b = packed->panels + column * packed->depth + first_depth * width;
+    prefetcher ahead = {(uintptr_t)b + width * packed->depth * sizeof(float),
+                        prefetch_step(block->rows, width)};
+    tile_place at = tile_place_of(block, column, width);
+    switch (width / VEC_LANES) {
+      case 1: FOR_EACH_TILE(at, 1, multiply_tile, b, &ahead) break;
+      case 2: FOR_EACH_TILE(at, 2, multiply_tile, b, &ahead) break;
+      default: FOR_EACH_TILE(at, 3, multiply_tile, b, &ahead)
+    }
+  }
+  activate_block(block);
+}
+
+OAR_DEFINE_KERNELS(gemm) = {VEC_LANES, VEC_REGISTERS, pack_panel, multiply};

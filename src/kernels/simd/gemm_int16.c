@@ -1,0 +1,287 @@
+/* The scaled int16 product. Within a block of the depth, a row of A is scaled to one Euclidean norm
+ * and a column of B to another. By Cauchy-Schwarz their 32-bit sum cannot overflow. Blocks are then
+ * scaled back and added in float32. */
+#include <math.h>
+
+#include "kernels/simd/tile.h"
+
+#if defined(VEC_X86)
+
+/* A's norm also bounds its elements. Rounding adds up to sqrt(OAR_GEMM_CHUNK) / 2 to each norm. */
+#define A_NORM 32750.0f
+#define B_NORM 65480.0f
+#define B_LARGEST 32766.0f
+
+/* Sums of squares that float32 holds with room to spare. Other rows are multiplied in float32. */
+#define LEAST_SQUARES 1e-24f
+#define MOST_SQUARES 1e30f
+/* Stands in for squares that underflow, and keeps a block of zeros from dividing by 0. */
+#define SQUARES_FLOOR 1e-35f
+
+#define MAX_BLOCKS (OAR_GEMM_CHUNK / OAR_GEMM_BLOCK)
+
+typedef __typeof__(VEC_X86(cvtps_epi32)((vec){0})) native_ivec;
+
+OAR_INLINE ivec round_to_int(vec x) { return (ivec)VEC_X86(cvtps_epi32)(x); }
+
+/* sums + the dot products of the int16 pairs in each lane. The assembler keeps the compiler from
+ * regrouping a tile's additions, which spills registers. */
+OAR_INLINE ivec add_pair_products(ivec sums, ivec a, ivec b, bool vnni) {
+#if defined(__AVX512F__)
+  if (vnni) {
+    __asm__("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
+    return sums;
+  }
+#endif
+  (void)vnni;
+  sums += (ivec)VEC_X86(madd_epi16)((native_ivec)a, (native_ivec)b);
+  __asm__("" : "+v"(sums));
+  return sums;
+}
+
+/* Stores the lanes of both as int16, in order. */
+OAR_INLINE void store_narrowed(int32_t *pairs, ivec low, ivec high) {
+  native_ivec packed = VEC_X86(packs_epi32)((native_ivec)low, (native_ivec)high);
+  /* Packing works within each 128 bits. */
+#if VEC_LANES == 8
+  packed = __builtin_shufflevector(packed, packed, 0, 2, 1, 3);
+#elif VEC_LANES == 16
+  packed = __builtin_shufflevector(packed, packed, 0, 2, 4, 6, 1, 3, 5, 7);
+#endif
+  memcpy(pairs, &packed, sizeof packed);
+}
+
+static bool pack_panel(const oar_packed *packed, int64_t panel) {
+  const int64_t depth = packed->depth, width = oar_panel_width(packed, panel, VEC_LANES);
+  const float *b = packed->panels + panel * packed->panel_width * depth;
+  float *out = (float *)packed->integers +
+               panel * packed->panel_width * oar_int16_column_words(depth, packed->block);
+  vec total = {0};
+  for (int64_t first = 0; first < depth; first += packed->block) {
+    const int64_t end = oar_min(first + packed->block, depth);
+    for (int64_t n = 0; n < width; n += VEC_LANES) {
+      vec squares = vec_splat(SQUARES_FLOOR), largest = {0};
+      for (int64_t k = first; k < end; k++) {
+        const vec x = vec_load(b + k * width + n);
+        squares = vec_fma(x, x, squares);
+        largest = vec_max(largest, vec_abs(x));
+      }
+      total += squares;
+      const vec scale = vec_max(vec_sqrt(squares) / B_NORM, largest / B_LARGEST),
+                inverse = 1 / scale;
+      vec_store(out + n, scale);
+      for (int64_t k = first; k < end; k += 2) {
+        const uvec even = (uvec)round_to_int(vec_load(b + k * width + n) * inverse);
+        const uvec odd = k + 1 < end
+                             ? (uvec)round_to_int(vec_load(b + (k + 1) * width + n) * inverse)
+                             : (uvec){0};
+        vec_store(out + (1 + (k - first) / 2) * width + n, (vec)((even & 0xFFFF) | odd << 16));
+      }
+    }
+    out += (1 + oar_ceil_div(end - first, 2)) * width;
+  }
+  return vec_sum(total) >= LEAST_SQUARES && vec_sum(total) <= MOST_SQUARES;
+}
+
+/* One chunk of a row of A. Its size is no power of two, so that rows do not share cache sets. */
+typedef struct {
+  _Alignas(vec) int32_t pairs[OAR_GEMM_CHUNK / 2];
+  float scales[MAX_BLOCKS];
+} int16_row;
+
+static bool all_zero(const float *a, int64_t depth) {
+  ivec any = {0};
+  for (int64_t k = 0; k < depth; k += VEC_LANES) any |= vec_load_upto(a + k, depth - k) != 0;
+  return vec_sum((vec)(any & (ivec)vec_splat(1))) == 0;
+}
+
+/* False if the row must be multiplied in float32. `block` is a constant multiple of two vectors. */
+OAR_INLINE bool scale_row(const float *a, int64_t depth, int64_t block, int16_row *row) {
+  const int64_t whole = depth & -(2 * VEC_LANES), blocks = oar_ceil_div(depth, block);
+  const vec tail_low = vec_load_upto(a + whole, depth - whole);
+  const vec tail_high = depth - whole > VEC_LANES
+                            ? vec_load_part(a + whole + VEC_LANES, depth - whole - VEC_LANES)
+                            : (vec){0};
+  float inverses[MAX_BLOCKS], total = 0;
+  for (int64_t index = 0; index < blocks; index++) {
+    vec low = {0}, high = {0};
+    if (index + 1 == blocks) {
+      low = tail_low * tail_low;
+      high = tail_high * tail_high;
+    }
+    for (int64_t k = index * block; k < oar_min((index + 1) * block, whole); k += 2 * VEC_LANES) {
+      low = vec_fma(vec_load(a + k), vec_load(a + k), low);
+      high = vec_fma(vec_load(a + k + VEC_LANES), vec_load(a + k + VEC_LANES), high);
+    }
+    const float squares = vec_sum(low + high);
+    total += squares;
+    row->scales[index] = sqrtf(squares + SQUARES_FLOOR) * (1 / A_NORM);
+    inverses[index] = 1 / row->scales[index];
+  }
+  if (!(total <= MOST_SQUARES) || (total < LEAST_SQUARES && !all_zero(a, depth))) return false;
+  for (int64_t k = 0; k < whole; k += 2 * VEC_LANES) {
+    const float inverse = inverses[(uint64_t)k / block];
+    store_narrowed(row->pairs + k / 2, round_to_int(vec_load(a + k) * inverse),
+                   round_to_int(vec_load(a + k + VEC_LANES) * inverse));
+  }
+  if (whole < depth) {
+    const float inverse = inverses[blocks - 1];
+    store_narrowed(row->pairs + whole / 2, round_to_int(tail_low * inverse),
+                   round_to_int(tail_high * inverse));
+  }
+  return true;
+}
+
+typedef struct {
+  const int16_row *rows;
+  const float *b;
+  int64_t pairs, block_pairs;
+  prefetcher ahead;
+} chunk_operands;
+
+OAR_INLINE void multiply_tile(const tile_place *at, chunk_operands *chunk, bool vnni, int rows,
+                              int vectors) {
+  /* The integer sums take the registers, so these live in memory until the end. */
+  vec sums[TILE_MAX_SUMS], totals[TILE_MAX_SUMS];
+  tile_start(at, sums, rows, vectors);
+  FOR_UNROLLED(i, rows * vectors) totals[i] = sums[i];
+  const int16_row *a = chunk->rows + at->row;
+  const float *b = chunk->b;
+  uintptr_t next = chunk->ahead.next;
+  const int64_t step = chunk->ahead.step;
+  for (int64_t pair = 0, index = 0; pair < chunk->pairs; index++) {
+    __asm__("" : : "r"(totals) : "memory");
+    const float *scales = b;
+    b += vectors * VEC_LANES;
+    ivec dots[TILE_MAX_SUMS];
+    FOR_UNROLLED(i, rows * vectors) dots[i] = (ivec){0};
+    const int64_t end = oar_min(pair + chunk->block_pairs, chunk->pairs);
+    _Pragma("GCC unroll 1") do {
+      ivec weights[TILE_MAX_VECTORS];
+      FOR_UNROLLED(v, vectors) weights[v] = (ivec)vec_load(b + v * VEC_LANES);
+      prefetch(next);
+      FOR_UNROLLED(r, rows) {
+        const ivec x = a[r].pairs[pair] + (ivec){0};
+        FOR_UNROLLED(v, vectors)
+        dots[r * vectors + v] = add_pair_products(dots[r * vectors + v], x, weights[v], vnni);
+      }
+      b += vectors * VEC_LANES;
+      next += step;
+    }
+    while (++pair < end)
+      ;
+    FOR_UNROLLED(r, rows) {
+      const vec a_scale = vec_splat(a[r].scales[index]);
+      FOR_UNROLLED(v, vectors) {
+        const vec dot =
+            __builtin_convertvector(dots[r * vectors + v], vec) * vec_load(scales + v * VEC_LANES);
+        totals[r * vectors + v] = vec_fma(dot, a_scale, totals[r * vectors + v]);
+      }
+    }
+  }
+  chunk->ahead.next = next;
+  FOR_UNROLLED(i, rows * vectors) sums[i] = totals[i];
+  tile_finish(at, sums, rows, vectors);
+}
+
+OAR_INLINE void multiply_panels(const oar_gemm_block *block, const int16_row *rows,
+                                int64_t first_depth, int64_t depth, bool vnni) {
+  const oar_packed *packed = block->b;
+  const int64_t words = oar_int16_column_words(packed->depth, packed->block);
+  const int64_t skipped_words = oar_int16_column_words(first_depth, packed->block);
+  for (int64_t column = block->first_column; column < block->end_column;
+       column += packed->panel_width) {
+    const int64_t width =
+        oar_min(packed->panel_width, oar_round_up(packed->columns - column, VEC_LANES));
+    const float *b = (const float *)packed->integers + column * words + skipped_words * width;
+    chunk_operands chunk = {
+        rows,
+        b,
+        oar_ceil_div(depth, 2),
+        packed->block / 2,
+        {(uintptr_t)b + width * words * sizeof(float), prefetch_step(block->rows, width)}};
+    tile_place at = tile_place_of(block, column, width);
+    if (width == VEC_LANES) {
+      FOR_EACH_TILE(at, 1, multiply_tile, &chunk, vnni)
+    } else if (width == 2 * VEC_LANES || VEC_REGISTERS < 32) {
+      FOR_EACH_TILE(at, 2, multiply_tile, &chunk, vnni)
+    } else {
+      FOR_EACH_TILE(at, 3, multiply_tile, &chunk, vnni)
+    }
+  }
+  activate_block(block);
+}
+
+/* A stretch of a row as adjacent floats: in place if it lies in one run, or else in `gathered`. */
+static const float *read_stretch(const float *a, const oar_gemm_runs *runs, int64_t first,
+                                 int64_t depth, float *gathered) {
+  if (runs->outer == 1 && runs->inner == 1) return a + first;
+  for (int64_t run = first / runs->length, skip = first % runs->length, done = 0; done < depth;
+       run++, skip = 0) {
+    const float *from =
+        a + run / runs->inner * runs->outer_step + run % runs->inner * runs->inner_step + skip;
+    const int64_t count = oar_min(runs->length - skip, depth - done);
+    if (count == depth) return from;
+    memcpy(gathered + done, from, count * sizeof(float));
+    done += count;
+  }
+  return gathered;
+}
+
+static void multiply_chunk(const oar_gemm_block *block, int64_t first, int64_t depth) {
+  int16_row rows[OAR_GEMM_ROWS];
+  float gathered[OAR_GEMM_CHUNK];
+  /* Chunks after the first add to C, and only the last one activates. */
+  oar_gemm_block part;
+  part.runs = (oar_gemm_runs){.outer = 1, .inner = 1, .length = depth};
+  part.b = block->b;
+  part.first_column = block->first_column;
+  part.end_column = block->end_column;
+  part.bias = first ? NULL : block->bias;
+  part.has_addend = first || block->has_addend;
+  part.activation = first + depth == block->b->depth ? block->activation : NULL;
+
+  uint8_t scaled[OAR_GEMM_ROWS];
+  int64_t count = 0;
+  for (int64_t row = 0; row < block->rows; row++) {
+    const float *a = read_stretch(block->a[row], &block->runs, first, depth, gathered);
+    if (block->b->block == OAR_GEMM_BLOCK ? scale_row(a, depth, OAR_GEMM_BLOCK, &rows[count])
+                                          : scale_row(a, depth, OAR_GEMM_CHUNK, &rows[count])) {
+      scaled[count++] = (uint8_t)row;
+      continue;
+    }
+    part.rows = 1;
+    part.a[0] = a;
+    part.c[0] = block->c[row];
+    if (part.has_addend) part.addend[0] = first ? block->c[row] : block->addend[row];
+    oar_gemm()->multiply(&part, first);
+  }
+  if (count == 0) return;
+  part.rows = count;
+  for (int64_t row = 0; row < count; row++) {
+    part.c[row] = block->c[scaled[row]];
+    if (part.has_addend) part.addend[row] = first ? part.c[row] : block->addend[scaled[row]];
+  }
+  /* A last tile's spare rows store over the last row, so they must hold the same. */
+  for (int64_t row = count; row < oar_min(count + TILE_MAX_ROWS / 2, OAR_GEMM_ROWS); row++)
+    rows[row] = rows[count - 1];
+  if (VEC_LANES == 16 && oar_cpu_get()->vnni) {
+    multiply_panels(&part, rows, first, depth, true);
+  } else {
+    multiply_panels(&part, rows, first, depth, false);
+  }
+}
+
+static void multiply(const oar_gemm_block *block) {
+  for (int64_t first = 0; first < block->b->depth; first += OAR_GEMM_CHUNK) {
+    multiply_chunk(block, first, oar_min(OAR_GEMM_CHUNK, block->b->depth - first));
+  }
+}
+
+OAR_DEFINE_KERNELS(gemm_int16) = {pack_panel, multiply};
+
+#else
+
+OAR_DEFINE_KERNELS(gemm_int16) = {0};
+
+#endif

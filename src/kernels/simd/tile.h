@@ -1,0 +1,140 @@
+/* The two ends of a tile of sums that lives in registers: where it starts, and how it is stored. */
+#ifndef OAR_KERNELS_SIMD_TILE_H
+#define OAR_KERNELS_SIMD_TILE_H
+
+#include "kernels/gemm.h"
+#include "kernels/simd/vec_math.h"
+#include "kernels/unary.h"
+
+#define TILE_MAX_ROWS 8
+#define TILE_MAX_VECTORS 3
+#define TILE_MAX_SUMS (TILE_MAX_ROWS * TILE_MAX_VECTORS)
+
+/* Three quarters of the registers hold sums. */
+#define TILE_ROWS(vectors)                                                               \
+  (VEC_REGISTERS * 3 / 4 / (vectors) < TILE_MAX_ROWS ? VEC_REGISTERS * 3 / 4 / (vectors) \
+                                                     : TILE_MAX_ROWS)
+
+#define FOR_UNROLLED(index, count) \
+  VEC_UNROLL for (int index = 0; index < (count); index++)  // NOLINT(bugprone-macro-parentheses)
+
+/* The activations that are short enough to apply in registers. The others take a second pass. */
+OAR_INLINE bool activates_in_registers(const oar_activation *activation) {
+  return !activation || activation->kind == OAR_ACT_NONE || activation->kind == OAR_ACT_CLAMP ||
+         activation->kind == OAR_ACT_HARD_SWISH;
+}
+
+/* `activation` is NULL, or activates in registers. */
+OAR_INLINE void activate_sums(vec *sums, int count, const oar_activation *activation) {
+  if (!activation) return;
+  const float a = activation->a, b = activation->b;
+  if (activation->kind == OAR_ACT_CLAMP) {
+    FOR_UNROLLED(i, count) sums[i] = vec_activate_kind(sums[i], OAR_ACT_CLAMP, a, b);
+  } else if (activation->kind == OAR_ACT_HARD_SWISH) {
+    FOR_UNROLLED(i, count) sums[i] = vec_activate_kind(sums[i], OAR_ACT_HARD_SWISH, a, b);
+  }
+  if (activation->affine) {
+    const vec scale = vec_splat(activation->scale), shift = vec_splat(activation->shift);
+    FOR_UNROLLED(i, count) sums[i] = vec_fma(sums[i], scale, shift);
+  }
+}
+
+/* Where a tile lies in its block. Rows past the block's last repeat it, and store the same values.
+ */
+typedef struct {
+  const oar_gemm_block *block;
+  const oar_activation *activation; /* the block's, if it is applied in registers */
+  int64_t row, column;
+  int64_t last_lanes; /* of the last vector */
+} tile_place;
+
+OAR_INLINE int64_t tile_row(const tile_place *at, int row) {
+  return oar_min(at->row + row, at->block->rows - 1);
+}
+
+OAR_INLINE vec tile_load(const tile_place *at, const float *row, int vector, int vectors) {
+  const float *from = row + at->column + vector * VEC_LANES;
+  return vector + 1 < vectors ? vec_load(from) : vec_load_upto(from, at->last_lanes);
+}
+
+OAR_INLINE void tile_start(const tile_place *at, vec *sums, int rows, int vectors) {
+  const oar_gemm_block *block = at->block;
+  FOR_UNROLLED(v, vectors) {
+    const vec bias = block->bias ? tile_load(at, block->bias, v, vectors) : (vec){0};
+    FOR_UNROLLED(r, rows) sums[r * vectors + v] = bias;
+  }
+  if (!block->has_addend) return;
+  FOR_UNROLLED(r, rows) {
+    const float *addend = block->addend[tile_row(at, r)];
+    FOR_UNROLLED(v, vectors) sums[r * vectors + v] += tile_load(at, addend, v, vectors);
+  }
+}
+
+OAR_INLINE void tile_finish(const tile_place *at, vec *sums, int rows, int vectors) {
+  activate_sums(sums, rows * vectors, at->activation);
+  float *c[TILE_MAX_ROWS];
+  FOR_UNROLLED(r, rows) c[r] = at->block->c[tile_row(at, r)] + at->column;
+  if (__builtin_expect(at->last_lanes >= VEC_LANES, 1)) {
+    FOR_UNROLLED(i, rows * vectors) vec_store(c[i / vectors] + i % vectors * VEC_LANES, sums[i]);
+    return;
+  }
+  vec last[TILE_MAX_ROWS];
+  FOR_UNROLLED(r, rows) {
+    FOR_UNROLLED(v, vectors - 1) vec_store(c[r] + v * VEC_LANES, sums[r * vectors + v]);
+    last[r] = sums[r * vectors + vectors - 1];
+  }
+  for (int r = 0; r < rows; r++) {
+    vec_store_part(at->block->c[tile_row(at, r)] + at->column + (vectors - 1) * VEC_LANES, last[r],
+                   at->last_lanes);
+  }
+}
+
+/* The place of a panel's first tile. */
+OAR_INLINE tile_place tile_place_of(const oar_gemm_block *block, int64_t column, int64_t width) {
+  return (tile_place){block, activates_in_registers(block->activation) ? block->activation : NULL,
+                      0, column, block->b->columns - (column + width - VEC_LANES)};
+}
+
+/* Applies an activation that the tiles left out, to rows that are adjacent all at once. */
+static inline void activate_block(const oar_gemm_block *block) {
+  if (activates_in_registers(block->activation)) return;
+  const int64_t width = block->end_column - block->first_column;
+  for (int64_t row = 0, end; row < block->rows; row = end) {
+    for (end = row + 1; end < block->rows && block->c[end] == block->c[end - 1] + width;) end++;
+    float *values = block->c[row] + block->first_column;
+    oar_unary()->activate(block->activation, values, values, (end - row) * width);
+  }
+}
+
+/* While a panel is in use, its tiles share out the fetching of the next one. */
+typedef struct {
+  uintptr_t next;
+  int64_t step;
+} prefetcher;
+
+/* The bytes to move on for each row of a panel that a tile reads. */
+OAR_INLINE int64_t prefetch_step(int64_t rows, int64_t width) {
+  return oar_ceil_div(width * (int64_t)sizeof(float),
+                      oar_ceil_div(rows, TILE_ROWS(width / VEC_LANES)));
+}
+
+/* The address is a number, since it may lie past the end of the weights. */
+OAR_INLINE void prefetch(uintptr_t address) {
+  __builtin_prefetch((const void *)address, 0, 2);  // NOLINT(performance-no-int-to-ptr)
+}
+
+/* Calls tile(arg..., rows, vectors) down a panel, with the last rows in as short a tile as serves.
+ */
+#define FOR_EACH_TILE(at, vectors, tile, ...)                           \
+  for (; (at).row < (at).block->rows; (at).row += TILE_ROWS(vectors)) { \
+    const int64_t rows_left = (at).block->rows - (at).row;              \
+    if (rows_left > TILE_ROWS(vectors) / 2) {                           \
+      tile(&(at), __VA_ARGS__, TILE_ROWS(vectors), vectors);            \
+    } else if (rows_left > 1) {                                         \
+      tile(&(at), __VA_ARGS__, TILE_ROWS(vectors) / 2, vectors);        \
+    } else {                                                            \
+      tile(&(at), __VA_ARGS__, 1, vectors);                             \
+    }                                                                   \
+  }
+
+#endif
