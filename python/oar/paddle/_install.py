@@ -1,13 +1,12 @@
 """The import hook that makes `paddle` and `op_test` other names for Oar's modules."""
 
-import importlib
 import importlib.util
 import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 from oar._errors import PreconditionUnmetError
-from oar.paddle._missing import MissingModuleError, describe, missing_names
+from oar.paddle._missing import MissingModuleError, describe, import_module
 
 _ALIASES = {"paddle": "oar.paddle", "op_test": "oar.paddle.op_test"}
 
@@ -37,9 +36,7 @@ class _AliasImporter:
 
     def exec_module(self, module: ModuleType) -> None:
         assert module.__spec__ is not None
-        real = importlib.import_module(module.__spec__.loader_state)
-        vars(real).setdefault("__getattr__", missing_names(real.__name__))
-        sys.modules[module.__name__] = real
+        sys.modules[module.__name__] = import_module(module.__spec__.loader_state)
 
 
 _IMPORTER = _AliasImporter()

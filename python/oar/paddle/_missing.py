@@ -1,9 +1,11 @@
 """Errors for the names that Paddle has and Oar lacks."""
 
+import importlib
 from collections.abc import Callable
+from types import ModuleType
 from typing import NoReturn
 
-from oar._errors import Error
+from oar._errors import Error, UnimplementedError
 
 
 class MissingNameError(Error, AttributeError):
@@ -25,3 +27,19 @@ def missing_names(module: str) -> Callable[[str], NoReturn]:
         raise MissingNameError(describe(f"{module}.{name}"), name=name)
 
     return refuse
+
+
+def import_module(name: str) -> ModuleType:
+    """Imports one of Oar's Paddle modules, and has it say which names it lacks."""
+    module = importlib.import_module(name)
+    vars(module).setdefault("__getattr__", missing_names(name))
+    return module
+
+
+def import_only(name: str) -> type:
+    """A class that inference programs import for their training code, and never use."""
+
+    def refuse(self: object, *args: object, **kwargs: object) -> NoReturn:
+        raise UnimplementedError(describe(name))
+
+    return type(name.rpartition(".")[2], (), {"__init__": refuse})

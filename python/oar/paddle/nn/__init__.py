@@ -1,0 +1,3 @@
+"""Oar has no dynamic graphs. Inference programs import this package for their training code."""
+
+from oar.paddle.nn import functional as functional

@@ -1,0 +1,3 @@
+"""Only `transforms` is here."""
+
+from oar.paddle.vision import transforms as transforms
