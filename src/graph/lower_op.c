@@ -151,11 +151,24 @@ static oar_status add_array_input(oar_lowering *l, const oar_op_desc *desc, oar_
   return oar_lowering_input(l, node, slot, output.items[0]);
 }
 
-oar_status oar_lower_plain_op(oar_lowering *l, const oar_op_desc *desc) {
+static oar_status name_slots(oar_lowering *l, const oar_slot *schema, oar_slot_descs *slots) {
+  if (slots->count == 0 || slots->items[0].name[0] != OAR_SLOT_BY_POSITION) return OAR_OK;
+  slots->items = oar_zone_copy(&l->zone, slots->items, slots->count, sizeof *slots->items);
+  if (!slots->items) return oar_fail_memory(l->err);
+  for (size_t i = 0; i < slots->count; i++) {
+    slots->items[i].name = oar_schema_slot_name(schema, slots->items[i].name);
+  }
+  return OAR_OK;
+}
+
+oar_status oar_lower_plain_op(oar_lowering *l, const oar_op_desc *given) {
+  oar_op_desc named = *given, *desc = &named;
   const char *type;
   oar_node *node;
   OAR_TRY(choose_type(l, desc, &type));
   OAR_TRY(oar_lowering_new_node(l, type, &node));
+  OAR_TRY(name_slots(l, node->op->inputs, &named.inputs));
+  OAR_TRY(name_slots(l, node->op->outputs, &named.outputs));
   OAR_TRY(lower_inputs(l, desc, node));
   if (strcmp(type, "write_to_array") == 0) OAR_TRY(add_array_input(l, desc, node));
   for (size_t a = 0; a < node->op->attr_count; a++) OAR_TRY(lower_attr(l, desc, node, (int)a));

@@ -1,5 +1,7 @@
 #include "graph/lowering.h"
 
+#include <stdlib.h>
+
 static const oar_var_desc *declaration(const oar_lowering *l, const char *name) {
   return oar_block_desc_find(l->frame->source, name);
 }
@@ -120,7 +122,13 @@ oar_status oar_lowering_append(oar_lowering *l, oar_node *node) {
   return oar_block_append(l->graph, l->frame->block, node) ? OAR_OK : oar_fail_memory(l->err);
 }
 
+const char *oar_schema_slot_name(const oar_slot *slots, const char *given) {
+  if (given[0] != OAR_SLOT_BY_POSITION) return given;
+  const unsigned long position = strtoul(given + 1, NULL, 10);
+  return position < OAR_MAX_SLOTS && slots[position].name ? slots[position].name : given;
+}
+
 int oar_computed_output(const oar_op *op, const char *slot_name) {
-  const int slot = oar_op_find_output(op, slot_name);
+  const int slot = oar_op_find_output(op, oar_schema_slot_name(op->outputs, slot_name));
   return slot >= 0 && !(op->outputs[slot].flags & OAR_SLOT_IGNORED) ? slot : -1;
 }

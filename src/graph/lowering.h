@@ -48,6 +48,8 @@ oar_status oar_lowering_output(oar_lowering *l, oar_node *node, int slot, const 
 oar_status oar_lowering_new_node(oar_lowering *l, const char *type, oar_node **node);
 oar_status oar_lowering_append(oar_lowering *l, oar_node *node);
 
+/* The name in the schema of a slot that may be given by position. */
+const char *oar_schema_slot_name(const oar_slot *slots, const char *given);
 /* The slot of an output that the operator computes, or -1. */
 int oar_computed_output(const oar_op *op, const char *slot_name);
 

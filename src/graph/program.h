@@ -58,6 +58,10 @@ bool oar_op_desc_set_attr(oar_program *program, oar_op_desc *op, const oar_attr_
 bool oar_op_desc_set_int(oar_program *program, oar_op_desc *op, const char *name,
                          oar_attr_desc_kind kind, int64_t value);
 
+/* PIR does not name the slots of a custom operator. They are "#0", "#1" and so on, which lowering
+ * takes as positions in the schema. */
+#define OAR_SLOT_BY_POSITION '#'
+
 /* Refuses a child for a block that is already OAR_MAX_BLOCK_DEPTH deep. */
 #define OAR_MAX_BLOCK_DEPTH 64
 oar_status oar_block_desc_check_depth(const oar_block_desc *parent, oar_error *err);

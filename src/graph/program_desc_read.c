@@ -167,10 +167,8 @@ static bool mark_behaviour_of_1x(reader *r, oar_op_desc *op) {
 }
 
 static oar_status read_op(reader *r, oar_block_desc *block, const Oar__Pb__Op *message) {
-  if (message->n_inputs + message->n_outputs + message->n_attrs > OAR_MAX_OP_FIELDS) {
-    return oar_fail(r->err, OAR_DAMAGED, "it has more than %d slots and attributes",
-                    OAR_MAX_OP_FIELDS);
-  }
+  OAR_TRY(
+      oar_op_desc_check_size(message->n_inputs + message->n_outputs + message->n_attrs, r->err));
   oar_op_desc *op = oar_block_desc_append(r->program, block, message->type);
   if (!op || !read_slots(r, &op->inputs, message->inputs, message->n_inputs) ||
       !read_slots(r, &op->outputs, message->outputs, message->n_outputs)) {

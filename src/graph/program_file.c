@@ -1,9 +1,15 @@
 #include "graph/program_file.h"
 
+#include "graph/pir.h"
 #include "graph/program_desc.h"
 
 bool oar_program_recognise(const void *start, size_t size) {
-  return oar_program_desc_recognise(start, size);
+  return oar_program_desc_recognise(start, size) || oar_pir_recognise(start, size);
+}
+
+oar_status oar_op_desc_check_size(size_t field_count, oar_error *err) {
+  if (field_count <= OAR_MAX_OP_FIELDS) return OAR_OK;
+  return oar_fail(err, OAR_DAMAGED, "it has more than %d slots and attributes", OAR_MAX_OP_FIELDS);
 }
 
 oar_status oar_program_decode(const void *bytes, size_t size, oar_program **program,
@@ -14,12 +20,14 @@ oar_status oar_program_decode(const void *bytes, size_t size, oar_program **prog
     return oar_fail(err, OAR_DAMAGED, "a program may have at most %zu bytes",
                     OAR_MAX_PROGRAM_BYTES);
   }
-  if (!oar_program_recognise(bytes, size)) {
+  const bool is_desc = oar_program_desc_recognise(bytes, size);
+  if (!is_desc && !oar_pir_is_json(bytes, size)) {
     return oar_fail(err, OAR_DAMAGED, "it is neither a ProgramDesc nor a PIR program");
   }
   oar_program *fresh = oar_program_new();
   if (!fresh) return oar_fail_memory(err);
-  const oar_status status = oar_program_desc_read(bytes, size, fresh, err);
+  const oar_status status =
+      (is_desc ? oar_program_desc_read : oar_pir_read)(bytes, size, fresh, err);
   if (status == OAR_OK) {
     *program = fresh;
   } else {

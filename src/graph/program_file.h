@@ -7,6 +7,7 @@
 /* A larger file is refused, as is an operator with more slots and attributes. */
 #define OAR_MAX_PROGRAM_BYTES ((size_t)1 << 30)
 #define OAR_MAX_OP_FIELDS 512
+oar_status oar_op_desc_check_size(size_t field_count, oar_error *err);
 
 /* Whether a file that starts with these bytes may be a program. 256 of them are enough. */
 bool oar_program_recognise(const void *start, size_t size);
