@@ -28,12 +28,16 @@ endif()
 include(cmake/functions.cmake)
 include(cmake/library.cmake)
 
+# All that needs neither Python nor a test library. Each front adds its own to it.
+add_custom_target(oar_products DEPENDS oar_static oar_shared)
+
 # Each front, and the tests, is a folder with its own rules.
 foreach(folder cli python capi examples bench)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()
 endforeach()
+include(cmake/install.cmake)
 if(OAR_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -7,3 +7,4 @@ target_link_libraries(oar_paddle_c PRIVATE oar_shared)
 target_compile_options(oar_paddle_c PRIVATE -Wno-unused-parameter)
 set_target_properties(oar_paddle_c PROPERTIES OUTPUT_NAME paddle_inference_c
                                               LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_dependencies(oar_products oar_paddle_c)

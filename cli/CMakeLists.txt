@@ -8,3 +8,4 @@ target_include_directories(oar_cli PRIVATE . ${PROJECT_BINARY_DIR}/generated)
 target_link_libraries(oar_cli PRIVATE oar_shared PkgConfig::json-c m)
 set_target_properties(oar_cli PROPERTIES OUTPUT_NAME oar
                                          RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_dependencies(oar_products oar_cli)

@@ -3,10 +3,15 @@ option(OAR_PYTHON "Build the Python package" ON)
 if(NOT OAR_PYTHON)
   return()
 endif()
-find_package(Python 3.11 COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 QUIET COMPONENTS Interpreter Development.Module)
 if(NOT Python_FOUND)
-  message(FATAL_ERROR "The Python package needs Python 3.11 or later and its headers. On Debian or "
-                      "Ubuntu: sudo apt-get install python3-dev. -DOAR_PYTHON=OFF leaves it out.")
+  set(need "The Python package needs Python 3.11 or later and its headers. On Debian or Ubuntu: "
+           "sudo apt-get install python3-dev")
+  if(SKBUILD)
+    message(FATAL_ERROR ${need})
+  endif()
+  message(STATUS ${need})
+  return()
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS ext/*.c)

@@ -150,6 +150,12 @@ class Model:
         names = () if outputs is None else _names(outputs)
         self.__setstate__((in_memory, program, params, threads, place, precision, limit, names))
 
+    @classmethod
+    def _load(cls, state: tuple[Any, ...]) -> Self:
+        model = cls.__new__(cls)
+        model.__setstate__(state)
+        return model
+
     def __getstate__(self) -> tuple[Any, ...]:
         return tuple(self._recipe)
 
@@ -185,9 +191,7 @@ class Model:
         """This model with other outputs. Fusion erases intermediates, so it is planned anew."""
         variant = self._variant
         if variant is None or variant._recipe.outputs != names:
-            variant = Model.__new__(Model)
-            variant.__setstate__(self._recipe._replace(outputs=names))
-            self._variant = variant
+            variant = self._variant = Model._load(self._recipe._replace(outputs=names))
         return variant
 
     def _in_order(self, feed: Mapping[str, ArrayLike], model: Model) -> list[ArrayLike]:

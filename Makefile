@@ -1,0 +1,79 @@
+# A thin front to CMake. Each target installs the packages that it lacks, and says so first.
+#
+#   make               the library and the command, in build/
+#   make demo          runs the model in examples/
+#   make test          the C and Python tests; SANITIZE=address,undefined applies to the C tests
+#   make lint          formatters, linters, types and the layering check
+#   make clients       six Paddle programs, unchanged, on Oar; ONLY="lac or jieba" picks some
+#   make test-threads  the C tests of threading, under the thread sanitizer
+#   make test-ray      batch inference on a local Ray cluster
+#   make wheel         a wheel with its C libraries inside, in dist/
+#   make install       headers, libraries and the command, under PREFIX
+
+PREFIX ?= /usr/local
+CONFIGURE = cmake -S . -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
+PYTEST = PYTHONPATH=build/python .venv/bin/python -m pytest -q
+
+comma := ,
+C_TEST_BUILD = build$(if $(SANITIZE),-$(subst $(comma),-,$(SANITIZE)))
+
+.PHONY: all demo python test test-c test-threads test-python test-ray clients lint wheel install clean
+.NOTPARALLEL:
+
+all:
+	@packages/install build.apt
+	$(CONFIGURE) -B build
+	cmake --build build --target oar_products
+
+demo: all
+	build/oar inspect examples/digits
+	build/examples/run_model examples/digits examples/digits/sample.npy
+
+python:
+	@packages/install build.apt test.apt test.pip
+	$(CONFIGURE) -B build -DOAR_TESTS=ON -DPython_EXECUTABLE="$(CURDIR)/.venv/bin/python"
+	cmake --build build --target oar_products oar_python
+
+test: test-c test-python
+
+test-c:
+	@packages/install build.apt test.apt
+	$(CONFIGURE) -B $(C_TEST_BUILD) -DOAR_TESTS=ON -DOAR_SANITIZE=$(SANITIZE)
+	cmake --build $(C_TEST_BUILD) --target oar_tests
+	ctest --test-dir $(C_TEST_BUILD) --output-on-failure --no-tests=error -j$$(nproc)
+
+test-threads:
+	@packages/install build.apt test.apt
+	$(CONFIGURE) -B build-thread -DOAR_TESTS=ON -DOAR_SANITIZE=thread
+	cmake --build build-thread --target oar_thread_tests
+	ctest --test-dir build-thread --output-on-failure --no-tests=error -L threads
+
+test-python: python
+	$(PYTEST)
+
+test-ray: python
+	@packages/install ray.pip
+	$(PYTEST) -m ray
+
+clients: python
+	@packages/install clients.apt
+	$(PYTEST) -m client -k "$(ONLY)" -s
+
+lint: python
+	@packages/install lint.apt lint.pip
+	git ls-files -z '*.c' '*.h' '*.cl' | xargs -0 clang-format --dry-run --Werror
+	.venv/bin/ruff format --check .
+	.venv/bin/ruff check .
+	.venv/bin/mypy
+	.venv/bin/python tools/check_layers.py build
+	.venv/bin/python tools/tidy.py build
+
+wheel:
+	@packages/install build.apt test.apt wheel.pip
+	PATH="$(CURDIR)/.venv/bin:$$PATH" .venv/bin/python tools/make_wheel.py dist
+
+install: all
+	cmake --install build --prefix "$(PREFIX)"
+
+clean:
+	rm -rf build build-* dist
