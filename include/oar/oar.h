@@ -2,8 +2,10 @@
 #ifndef OAR_OAR_H
 #define OAR_OAR_H
 
+#include "oar/custom_op.h"
 #include "oar/error.h"
 #include "oar/model.h"
+#include "oar/model_info.h"
 #include "oar/place.h"
 #include "oar/program.h"
 #include "oar/scope.h"

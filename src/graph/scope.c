@@ -7,6 +7,7 @@
 #include "base/map.h"
 #include "base/memory.h"
 #include "base/zone.h"
+#include "tensor/array.h"
 
 /* Each kind of content is a tensor inside, so one count of references serves them all. */
 typedef struct {
@@ -244,18 +245,10 @@ oar_status oar_scope_get_string(oar_scope *scope, const char *name, oar_tensor *
   return status == OAR_PRECONDITION_UNMET ? create_string("", 0, bytes, err) : status;
 }
 
-static void release_items(void *arg) {
-  const oar_tensor *array = arg;
-  oar_tensor **items = array->data;
-  for (int64_t i = 0; i < array->shape.dims[0]; i++) oar_tensor_release(items[i]);
-}
-
 oar_status oar_scope_set_array(oar_scope *scope, const char *name, oar_tensor *const *items,
                                size_t count, oar_error *err) {
   oar_tensor *array;
-  OAR_TRY(oar_tensor_create(OAR_TENSOR_ARRAY, 1, &(int64_t){(int64_t)count}, &array, err));
-  array->release = release_items;
-  array->release_arg = array;
+  OAR_TRY(oar_array_create((int64_t)count, &array, err));
   for (size_t i = 0; i < count; i++) {
     const oar_status status = retain_dense(items[i], (oar_tensor **)array->data + i, err);
     if (status != OAR_OK) {
