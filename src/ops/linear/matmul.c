@@ -162,7 +162,6 @@ static oar_status shape_result(oar_call *call, const product_plan *plan, oar_sha
     for (int axis = 0; axis < plan->batch.rank; axis++) dims[rank++] = plan->batch.dims[axis];
     if (x->rank > 1 || plan->x.rows != 1) dims[rank++] = plan->x.rows;
     if (y->rank > 1 || plan->y.columns != 1) dims[rank++] = plan->y.columns;
-    if (rank == 0 && variant_of(call) == MATMUL) dims[rank++] = 1;
   } else {
     for (int axis = 0; axis < attrs->x_num_col_dims; axis++) dims[rank++] = x->dims[axis];
     if (variant_of(call) == FC) {
