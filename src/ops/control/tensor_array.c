@@ -81,7 +81,7 @@ static oar_status write_run(oar_call *call) {
   oar_tensor *array = oar_in(call, 2) ? oar_in(call, 2)->tensor : NULL;
   if (item->dtype == OAR_TENSOR_ARRAY) return oar_reject(call, "arrays cannot be nested");
   if (array && array->dtype != OAR_TENSOR_ARRAY) return oar_reject(call, "Out is not an array");
-  int64_t index;
+  int64_t index = 0;
   OAR_TRY(read_index(call, oar_in(call, 1), &index));
   const int64_t length = array ? oar_array_length(array) : 0;
   if (index < 0 || index > length + MAX_GAP) return refuse_index(call, index, length);
