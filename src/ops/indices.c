@@ -71,13 +71,24 @@ oar_status oar_locator_check(const oar_locator *locator, const oar_operand *inde
   return OAR_OK;
 }
 
-void oar_locate(const oar_locator *locator, const oar_operand *index, int64_t first, int64_t count,
+/* Adds one level of indices to a run of offsets. Unsigned, a negative index looks too large. */
+OAR_INLINE bool add_level(const oar_locator *locator, int level, const void *indices,
+                          oar_dtype dtype, int64_t position, int64_t run, int64_t *offsets) {
+  const int64_t stride = locator->index_strides[locator->items.shape.rank - 1];
+  const uint64_t size = locator->sizes[level], step = locator->steps[level];
+  for (int64_t i = 0; i < run; i++) {
+    uint64_t value = oar_index_at(indices, dtype, position + i * stride + level);
+    if (__builtin_expect(value >= size, false) && (value += size) >= size) return false;
+    offsets[i] += (int64_t)(value * step);
+  }
+  return true;
+}
+
+bool oar_locate(const oar_locator *locator, const oar_operand *index, int64_t first, int64_t count,
                 int64_t *offsets) {
   const oar_view *items = &locator->items;
   const int last = items->shape.rank - 1;
-  const void *indices = index->data;
-  const oar_dtype dtype = index->dtype;
-  const int64_t stride = items->strides[last], index_stride = locator->index_strides[last];
+  const int64_t stride = items->strides[last];
   int64_t place[OAR_MAX_RANK];
   for (int axis = last; axis >= 0; axis--) {
     place[axis] = first % items->shape.dims[axis];
@@ -90,14 +101,13 @@ void oar_locate(const oar_locator *locator, const oar_operand *index, int64_t fi
       position += place[axis] * locator->index_strides[axis];
     }
     const int64_t run = oar_min(count, items->shape.dims[last] - place[last]);
-    for (int64_t i = 0; i < run && locator->depth == 0; i++) offsets[i] = 0;
+    for (int64_t i = 0; i < run; i++) offsets[i] = base + i * stride;
     for (int level = 0; level < locator->depth; level++) {
-      const int64_t size = locator->sizes[level], step = locator->steps[level];
-      for (int64_t i = 0; i < run; i++) {
-        const int64_t value = oar_index_at(indices, dtype, position + i * index_stride + level);
-        offsets[i] =
-            (level ? offsets[i] : base + i * stride) + (value < 0 ? value + size : value) * step;
-      }
+      const bool inside =
+          index->dtype == OAR_I64
+              ? add_level(locator, level, index->data, OAR_I64, position, run, offsets)
+              : add_level(locator, level, index->data, OAR_I32, position, run, offsets);
+      if (!inside) return false;
     }
     offsets += run;
     count -= run;
@@ -105,4 +115,5 @@ void oar_locate(const oar_locator *locator, const oar_operand *index, int64_t fi
     for (int axis = last - 1; axis >= 0 && ++place[axis] == items->shape.dims[axis]; axis--)
       place[axis] = 0;
   }
+  return true;
 }

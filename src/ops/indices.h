@@ -28,9 +28,9 @@ oar_status oar_locator_along_axis(oar_locator *locator, const oar_shape *shape,
 oar_status oar_locator_check(const oar_locator *locator, const oar_operand *index, bool from_end,
                              oar_error *err);
 
-/* The offsets of `count` items from `first` on, for indices that were checked. */
+/* The offsets of `count` items from `first` on. False if an index is outside its axis. */
 #define OAR_LOCATOR_BATCH 256
-void oar_locate(const oar_locator *locator, const oar_operand *index, int64_t first, int64_t count,
+bool oar_locate(const oar_locator *locator, const oar_operand *index, int64_t first, int64_t count,
                 int64_t *offsets);
 
 /* For a tensor of one of OAR_INDEX_TYPES. */

@@ -1,4 +1,4 @@
-/* Matrices that are zero off a diagonal, or on one side of it. */
+/* Diagonals, and the triangles on either side of them. */
 #include <string.h>
 
 #include "kernels/copy.h"
@@ -6,7 +6,8 @@
 #include "ops/view.h"
 
 typedef struct {
-  int64_t diagonal, num_rows, num_columns;
+  int64_t diagonal, num_rows, num_columns, axis1, axis2;
+  oar_scalar padding_value;
   bool lower;
   oar_dtype dtype;
 } diagonal_attrs;
@@ -49,6 +50,61 @@ static oar_status triangle_run(oar_call *call) {
   return OAR_OK;
 }
 
+/* Replaces two axes of a view by their diagonal, which comes last. */
+static void take_diagonal(oar_view *view, int rows, int columns, int64_t offset) {
+  const int64_t height = view->shape.dims[rows], width = view->shape.dims[columns];
+  offset = oar_clamp(offset, -height, width);
+  const int64_t row = oar_max(-offset, 0), column = oar_max(offset, 0);
+  const int64_t stride = view->strides[rows] + view->strides[columns];
+  view->offset += row * view->strides[rows] + column * view->strides[columns];
+  oar_view_drop(view, 1u << rows | 1u << columns);
+  view->strides[view->shape.rank] = stride;
+  view->shape.dims[view->shape.rank++] = oar_min(height - row, width - column);
+}
+
+static oar_status diagonal_infer(oar_call *call) {
+  const diagonal_attrs *attrs = call->attrs;
+  int rows, columns;
+  OAR_TRY(oar_axis_resolve(attrs->axis1, call->inputs->shape.rank, &rows, call->err));
+  OAR_TRY(oar_axis_resolve(attrs->axis2, call->inputs->shape.rank, &columns, call->err));
+  if (rows == columns) return oar_reject(call, "axis1 and axis2 are both %d", rows);
+  oar_view_of(call->inputs, call->plan);
+  take_diagonal(call->plan, rows, columns, attrs->diagonal);
+  oar_view_output(call, OAR_DENSE);
+  return OAR_OK;
+}
+
+/* A matrix gives its diagonal, and a line becomes one. */
+static oar_status diag_infer(oar_call *call) {
+  const oar_operand *in = call->inputs;
+  if (in->shape.rank == 2) return diagonal_infer(call);
+  if (in->shape.rank > 2)
+    return oar_reject(call, "shape %s is no line or matrix", oar_shape_text(&in->shape).text);
+  const int64_t offset = oar_max(((const diagonal_attrs *)call->attrs)->diagonal, -INT64_MAX);
+  const int64_t side = oar_size_add(oar_count(in), oar_max(offset, -offset));
+  call->outputs->dtype = in->dtype;
+  call->outputs->shape = OAR_SHAPE(side, side);
+  return OAR_OK;
+}
+
+/* Fills the output with the attributes' padding, and their diagonal of it from `line`. */
+static void embed(const oar_call *call, const void *line, int64_t stride) {
+  const diagonal_attrs *attrs = call->attrs;
+  const oar_operand *out = call->outputs;
+  const oar_element padding = oar_element_of(attrs->padding_value, out->dtype);
+  oar_fill(call->team, &padding, oar_dtype_size(out->dtype), out->data, oar_count(out));
+  oar_view diagonal;
+  oar_view_of(out, &diagonal);
+  take_diagonal(&diagonal, 0, 1, attrs->diagonal);
+  oar_view_copy(NULL, out->dtype, line, &(oar_view){.strides = {stride}}, out->data, &diagonal);
+}
+
+static oar_status diag_run(oar_call *call) {
+  if (call->inputs->shape.rank == 2) return oar_view_run(call);
+  embed(call, call->inputs->data, 1);
+  return OAR_OK;
+}
+
 static oar_status eye_infer(oar_call *call) {
   const diagonal_attrs *attrs = call->attrs;
   if (attrs->dtype == OAR_NO_DTYPE) return oar_reject(call, "dtype names no element type");
@@ -59,18 +115,19 @@ static oar_status eye_infer(oar_call *call) {
 }
 
 static oar_status eye_run(oar_call *call) {
-  const oar_operand *out = call->outputs;
-  const size_t size = oar_dtype_size(out->dtype);
-  const oar_element zero = {0}, one = oar_element_of((oar_scalar){.real = 1}, out->dtype);
-  const int64_t length = oar_min(out->shape.dims[0], out->shape.dims[1]),
-                stride = out->shape.dims[1] + 1;
-  oar_fill(call->team, &zero, size, out->data, oar_count(out));
-  oar_copy_strided(NULL, 1, &length, size, &one, &(int64_t){0}, out->data, &stride);
+  const oar_element one = oar_element_of((oar_scalar){.real = 1}, call->outputs->dtype);
+  embed(call, &one, 0);
   return OAR_OK;
 }
 
 static const oar_attr_spec triangle_specs[] = {OAR_ATTR(INT, diagonal_attrs, diagonal),
                                                OAR_ATTR(BOOL, diagonal_attrs, lower)};
+static const oar_attr_spec diagonal_specs[] = {
+    OAR_ATTR_AS("offset", INT, diagonal_attrs, diagonal),
+    OAR_ATTR(INT, diagonal_attrs, axis1),
+    OAR_ATTR(INT, diagonal_attrs, axis2, .number = 1),
+    OAR_ATTR(SCALAR, diagonal_attrs, padding_value),
+};
 static const oar_attr_spec eye_specs[] = {
     OAR_ATTR(INT, diagonal_attrs, num_rows),
     OAR_ATTR(INT, diagonal_attrs, num_columns, .number = -1),
@@ -78,6 +135,19 @@ static const oar_attr_spec eye_specs[] = {
 };
 
 OAR_OP_FAMILY(diagonal,
+              {.name = "diagonal",
+               .inputs = {{"Input"}},
+               .outputs = {{"Out"}},
+               OAR_ATTRS(diagonal_attrs, diagonal_specs),
+               .infer = diagonal_infer,
+               OAR_VIEW_OP},
+              {.name = "diag_v2",
+               .inputs = {{"X"}},
+               .outputs = {{"Out"}},
+               OAR_ATTRS(diagonal_attrs, diagonal_specs),
+               .plan_size = sizeof(oar_view),
+               .infer = diag_infer,
+               .run = diag_run},
               {.name = "tril_triu",
                .inputs = {{"X"}},
                .outputs = {{"Out"}},

@@ -88,33 +88,44 @@ static oar_status tile_run(oar_call *call) {
   return OAR_OK;
 }
 
-static oar_status meshgrid_infer(oar_call *call) {
-  const oar_operands lines = oar_ins(call, 0), grids = oar_outs(call, 0);
-  if (lines.count != grids.count)
-    return oar_reject(call, "%zu inputs have %zu outputs", lines.count, grids.count);
+/* The variant is 1 for a grid, where each input is a line along an axis of its own. */
+static oar_status view_of_member(const oar_call *call, size_t member, oar_view *view) {
+  const oar_operand *in = &call->inputs[member];
+  oar_view_of(in, view);
+  if (!call->node->op->variant) return OAR_OK;
+  if (in->shape.rank > 1)
+    return oar_reject(call, "input %zu has shape %s, and is not a line", member,
+                      oar_shape_text(&in->shape).text);
+  while ((size_t)view->shape.rank < call->node->inputs.count - member)
+    OAR_TRY(oar_view_insert(view, view->shape.rank, call->err));
+  return OAR_OK;
+}
+
+static oar_status together_infer(oar_call *call) {
+  const size_t count = call->node->inputs.count;
+  if (call->node->outputs.count != count)
+    return oar_reject(call, "%zu inputs have %zu outputs", count, call->node->outputs.count);
   oar_shape shape = {0};
-  for (size_t i = 0; i < lines.count; i++) {
-    const oar_operand *line = &lines.items[i];
-    if (line->shape.rank > 1)
-      return oar_reject(call, "input %zu has shape %s, and is not a line", i,
-                        oar_shape_text(&line->shape).text);
-    OAR_TRY(oar_shape_insert(&shape, shape.rank, oar_count(line), call->err));
+  for (size_t i = 0; i < count; i++) {
+    oar_view view;
+    OAR_TRY(view_of_member(call, i, &view));
+    OAR_TRY(oar_shape_broadcast(&shape, &view.shape, &shape, call->err));
   }
-  for (size_t i = 0; i < lines.count; i++) {
-    grids.items[i].dtype = lines.items[i].dtype;
-    grids.items[i].shape = shape;
+  for (size_t i = 0; i < count; i++) {
+    call->outputs[i].dtype = call->inputs[i].dtype;
+    call->outputs[i].shape = shape;
   }
   return OAR_OK;
 }
 
-static oar_status meshgrid_run(oar_call *call) {
-  oar_view whole;
+static oar_status together_run(oar_call *call) {
+  oar_view from, whole;
   oar_view_of(call->outputs, &whole);
-  for (int axis = 0; axis < whole.shape.rank; axis++) {
-    oar_view line = {whole.shape};
-    line.strides[axis] = 1;
-    oar_view_copy(call->team, call->inputs[axis].dtype, call->inputs[axis].data, &line,
-                  call->outputs[axis].data, &whole);
+  for (size_t i = 0; i < call->node->inputs.count; i++) {
+    OAR_TRY(view_of_member(call, i, &from));
+    OAR_TRY(oar_view_broadcast(&from, &whole.shape, call->err));
+    oar_view_copy(call->team, call->inputs[i].dtype, call->inputs[i].data, &from,
+                  call->outputs[i].data, &whole);
   }
   return OAR_OK;
 }
@@ -134,6 +145,11 @@ static const oar_attr_spec tile_specs[] =
   OAR_ATTRS(expand_attrs, specs)
 #define TILING \
   .flags = OAR_OP_ANY_LAYOUT, .plan_size = sizeof(oar_view), .infer = tile_infer, .run = tile_run
+#define TOGETHER(op_name, is_grid)                                                            \
+  {                                                                                           \
+    .name = (op_name), .inputs = {{"X", OAR_SLOT_LIST}}, .outputs = {{"Out", OAR_SLOT_LIST}}, \
+    .variant = (is_grid), .infer = together_infer, .run = together_run                        \
+  }
 
 OAR_OP_FAMILY(
     expand, {REPEAT("expand_v2", expand_v2_specs), .infer = broadcast_infer, OAR_VIEW_OP},
@@ -141,8 +157,4 @@ OAR_OP_FAMILY(
      .infer = broadcast_infer, OAR_VIEW_OP},
     {REPEAT("tile", tile_specs), TILING}, {REPEAT("expand", expand_specs), TILING},
     {REPEAT("expand_as", expand_as_specs, {"target_tensor", OAR_SLOT_SHAPE_ONLY}), TILING},
-    {.name = "meshgrid",
-     .inputs = {{"X", OAR_SLOT_LIST}},
-     .outputs = {{"Out", OAR_SLOT_LIST}},
-     .infer = meshgrid_infer,
-     .run = meshgrid_run});
+    TOGETHER("broadcast_tensors", 0), TOGETHER("meshgrid", 1));

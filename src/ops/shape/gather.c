@@ -1,39 +1,47 @@
 /* Picking elements by index. */
+#include <inttypes.h>
 #include <string.h>
 
 #include "kernels/copy.h"
 #include "ops/indices.h"
 
 typedef struct {
-  int64_t axis, padding_idx;
+  int64_t axis, padding_idx, repeats;
 } gather_attrs;
 
 enum { X, INDEX };
 
+typedef struct {
+  const oar_call *call;
+  atomic_bool strayed;
+} gather_job;
+
 static void gather_items(void *arg, int64_t begin, int64_t end, int thread) {
   (void)thread;
-  const oar_call *call = arg;
+  gather_job *job = arg;
+  const oar_call *call = job->call;
   const oar_locator *locator = call->plan;
   const int64_t bytes = locator->item_size * (int64_t)oar_dtype_size(call->outputs->dtype);
   for (int64_t first = begin; first < end; first += OAR_LOCATOR_BATCH) {
     int64_t offsets[OAR_LOCATOR_BATCH];
     const int64_t count = oar_min(OAR_LOCATOR_BATCH, end - first);
-    oar_locate(locator, &call->inputs[INDEX], first, count, offsets);
+    if (!oar_locate(locator, &call->inputs[INDEX], first, count, offsets)) {
+      job->strayed = true;
+      return;
+    }
     oar_copy()->gather(call->inputs[X].data, bytes, offsets, count,
                        (char *)call->outputs->data + first * bytes, bytes);
   }
 }
 
-static oar_status gather(oar_call *call, bool from_end) {
+static oar_status gather_run(oar_call *call) {
   const oar_locator *locator = call->plan;
-  OAR_TRY(oar_locator_check(locator, &call->inputs[INDEX], from_end, call->err));
   const int64_t count = oar_shape_count(&locator->items.shape);
+  gather_job job = {call};
   oar_parallel_ranges(call->team, count, oar_grain(oar_bytes(call->outputs) / count), gather_items,
-                      call);
-  return OAR_OK;
+                      &job);
+  return job.strayed ? oar_locator_check(locator, &call->inputs[INDEX], true, call->err) : OAR_OK;
 }
-
-static oar_status gather_run(oar_call *call) { return gather(call, true); }
 
 /* The index's first `index_rank` axes take the place of `axis`. */
 static oar_status infer_slices(oar_call *call, int64_t given_axis, int index_rank) {
@@ -93,7 +101,8 @@ static oar_status lookup_infer(oar_call *call) {
 }
 
 static oar_status lookup_run(oar_call *call) {
-  OAR_TRY(gather(call, false));
+  OAR_TRY(oar_locator_check(call->plan, &call->inputs[INDEX], false, call->err));
+  OAR_TRY(gather_run(call));
   const int64_t padding = ((const gather_attrs *)call->attrs)->padding_idx;
   if (padding < 0) return OAR_OK;
   const oar_operand *ids = &call->inputs[INDEX];
@@ -105,6 +114,55 @@ static oar_status lookup_run(oar_call *call) {
   return OAR_OK;
 }
 
+static int64_t repeats_of(const oar_call *call, const oar_operand *each, int64_t position) {
+  if (!each) return ((const gather_attrs *)call->attrs)->repeats;
+  return oar_index_at(each->data, each->dtype, oar_count(each) == 1 ? 0 : position);
+}
+
+static oar_status interleave_infer(oar_call *call) {
+  const oar_operand *in = call->inputs, *each = oar_in(call, INDEX);
+  if (in->shape.rank == 0) return oar_reject(call, "a tensor of rank 0 has no axis to repeat");
+  int *axis = call->plan;
+  OAR_TRY(
+      oar_axis_resolve(((const gather_attrs *)call->attrs)->axis, in->shape.rank, axis, call->err));
+  const int64_t size = in->shape.dims[*axis], given = each ? oar_count(each) : 1;
+  if (given != 1 && given != size)
+    return oar_reject(call, "%" PRId64 " repeats are given for an axis of size %" PRId64, given,
+                      size);
+  int64_t total = 0;
+  for (int64_t i = 0; i < given; i++) {
+    const int64_t repeats = repeats_of(call, each, i);
+    if (repeats < 0) return oar_reject(call, "nothing repeats %" PRId64 " times", repeats);
+    total = oar_size_add(total, given == 1 ? oar_size_mul(repeats, size) : repeats);
+  }
+  call->outputs->dtype = in->dtype;
+  call->outputs->shape = in->shape;
+  call->outputs->shape.dims[*axis] = total;
+  return OAR_OK;
+}
+
+/* Neighbours that repeat equally often make one copy. */
+static oar_status interleave_run(oar_call *call) {
+  const oar_operand *in = call->inputs, *each = oar_in(call, INDEX), *out = call->outputs;
+  const oar_axis_split split = oar_split_at_axis(&in->shape, *(const int *)call->plan);
+  const int64_t size = (int64_t)oar_dtype_size(in->dtype), inner = split.inner;
+  char *target = out->data;
+  for (int64_t first = 0, end = 0; first < split.size; first = end) {
+    const int64_t repeats = repeats_of(call, each, first);
+    while (end < split.size && repeats_of(call, each, end) == repeats) end++;
+    const int64_t dims[] = {split.outer, end - first, repeats, inner};
+    const int64_t from[] = {split.size * inner, inner, 0, 1};
+    const int64_t to[] = {oar_count(out) / split.outer, repeats * inner, inner, 1};
+    oar_copy_strided(call->team, 4, dims, size, (const char *)in->data + first * inner * size, from,
+                     target, to);
+    target += dims[1] * to[1] * size;
+  }
+  return OAR_OK;
+}
+
+static const oar_attr_spec interleave_specs[] = {
+    OAR_ATTR_AS("dim", INT, gather_attrs, axis),
+    OAR_ATTR_AS("Repeats", INT, gather_attrs, repeats)};
 static const oar_attr_spec gather_specs[] = {
     OAR_ATTR(INT, gather_attrs, axis, .tensors = {"Axis"})};
 static const oar_attr_spec select_specs[] = {OAR_ATTR_AS("dim", INT, gather_attrs, axis)};
@@ -132,4 +190,13 @@ OAR_OP_FAMILY(gather, GATHER("gather", "X", "Out", gather_specs, gather_infer),
               GATHER("index_sample", "X", "Out", along_specs, along_axis_infer),
               GATHER("take_along_axis", "Input", "Result", along_specs, along_axis_infer),
               {PICK("gather_nd", "X", "Index", "Out"), .infer = gather_nd_infer, .run = gather_run},
+              {.name = "repeat_interleave",
+               .inputs = {[X] = {"X"},
+                          [INDEX] = {"RepeatsTensor", OAR_SLOT_OPTIONAL | OAR_SLOT_SIZES,
+                                     OAR_INDEX_TYPES}},
+               .outputs = {{"Out"}},
+               OAR_ATTRS(gather_attrs, interleave_specs),
+               .plan_size = sizeof(int),
+               .infer = interleave_infer,
+               .run = interleave_run},
               LOOKUP("lookup_table", 1), LOOKUP("lookup_table_v2", 0));

@@ -9,7 +9,7 @@
 typedef struct {
   oar_ints shape;
   oar_dtype dtype;
-  int64_t seed, diag_num, diag_step;
+  int64_t seed, diag_num, diag_step, low, high;
   double min, max, diag_val, mean, std, a, b;
 } random_attrs;
 
@@ -103,12 +103,46 @@ static oar_status random_run(oar_call *call) {
   return OAR_OK;
 }
 
-#define RANDOM_SPECS                                                                  \
+static oar_status integers_infer(oar_call *call) {
+  const random_attrs *attrs = call->attrs;
+  const bool fits =
+      attrs->dtype == OAR_I64 ||
+      (attrs->dtype == OAR_I32 && attrs->low >= INT32_MIN && attrs->high <= (int64_t)INT32_MAX + 1);
+  if (!fits || attrs->low >= attrs->high) {
+    return oar_reject(call, "[%" PRId64 ", %" PRId64 ") is no range of the output's type",
+                      attrs->low, attrs->high);
+  }
+  call->outputs->dtype = attrs->dtype;
+  return oar_shape_init(&call->outputs->shape, (int64_t)attrs->shape.count, attrs->shape.items,
+                        call->err);
+}
+
+static oar_status integers_run(oar_call *call) {
+  const random_attrs *attrs = call->attrs;
+  const oar_operand *out = call->outputs;
+  const uint64_t width = (uint64_t)attrs->high - (uint64_t)attrs->low, uneven = -width % width;
+  oar_generator generator;
+  OAR_TRY(oar_generator_init(&generator, attrs->seed, call->err));
+  for (int64_t i = 0, count = oar_count(out); i < count;) {
+    const unsigned __int128 scaled = (unsigned __int128)oar_generator_next(&generator) * width;
+    if ((uint64_t)scaled < uneven) continue; /* these would favour some values */
+    const uint64_t value = attrs->low + (uint64_t)(scaled >> 64);
+    if (out->dtype == OAR_I64) {
+      ((uint64_t *)out->data)[i++] = value;
+    } else {
+      ((uint32_t *)out->data)[i++] = (uint32_t)value;
+    }
+  }
+  return OAR_OK;
+}
+
+#define RANDOM_SPECS(default_type)                                                    \
   OAR_ATTR(INTS, random_attrs, shape, .tensors = {"ShapeTensor", "ShapeTensorList"}), \
-      OAR_ATTR(DTYPE, random_attrs, dtype, .number = 5), OAR_ATTR(INT, random_attrs, seed)
+      OAR_ATTR(DTYPE, random_attrs, dtype, .number = (default_type)),                 \
+      OAR_ATTR(INT, random_attrs, seed)
 
 static const oar_attr_spec uniform_specs[] = {
-    RANDOM_SPECS,
+    RANDOM_SPECS(5),
     OAR_ATTR(FLOAT, random_attrs, min, .number = -1),
     OAR_ATTR(FLOAT, random_attrs, max, .number = 1),
     OAR_ATTR(INT, random_attrs, diag_num),
@@ -116,11 +150,16 @@ static const oar_attr_spec uniform_specs[] = {
     OAR_ATTR(FLOAT, random_attrs, diag_val, .number = 1),
 };
 static const oar_attr_spec gaussian_specs[] = {
-    RANDOM_SPECS,
+    RANDOM_SPECS(5),
     OAR_ATTR(FLOAT, random_attrs, mean),
     OAR_ATTR(FLOAT, random_attrs, std, .number = 1),
     OAR_ATTR(FLOAT, random_attrs, a, .number = -2),
     OAR_ATTR(FLOAT, random_attrs, b, .number = 2),
+};
+static const oar_attr_spec integers_specs[] = {
+    RANDOM_SPECS(3),
+    OAR_ATTR(INT, random_attrs, low),
+    OAR_ATTR(INT, random_attrs, high),
 };
 
 #define RANDOM(op_name, specs, kind)                                                    \
@@ -131,4 +170,10 @@ static const oar_attr_spec gaussian_specs[] = {
 
 OAR_OP_FAMILY(random, RANDOM("uniform_random", uniform_specs, UNIFORM),
               RANDOM("gaussian_random", gaussian_specs, GAUSSIAN),
-              RANDOM("truncated_gaussian_random", gaussian_specs, TRUNCATED));
+              RANDOM("truncated_gaussian_random", gaussian_specs, TRUNCATED),
+              {.name = "randint",
+               .outputs = {{"Out"}},
+               OAR_ATTRS(random_attrs, integers_specs),
+               .flags = OAR_OP_EFFECT,
+               .infer = integers_infer,
+               .run = integers_run});

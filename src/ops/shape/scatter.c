@@ -8,13 +8,14 @@
 #include "tensor/cast.h"
 
 typedef struct {
-  bool overwrite, allow_out_of_range;
-  int64_t depth;
+  bool overwrite, allow_out_of_range, include_self;
+  int64_t depth, axis;
+  int reduce;
   oar_dtype dtype;
 } scatter_attrs;
 
 enum { X, INDEX, UPDATES };
-typedef enum { REPLACE, CLEAR, ADD } update_kind;
+typedef enum { REPLACE, ADD, CLEAR } update_kind;
 
 /* Blocks of a fixed size are what the compiler turns into vectors. */
 #define DEFINE_ADD(name, type)                                                       \
@@ -50,7 +51,7 @@ static void add(void *sums, const void *terms, oar_dtype dtype, int64_t count) {
   }
 }
 
-static void apply(const oar_call *call, update_kind kind) {
+static void apply(const oar_call *call, const char *updates, update_kind kind) {
   const oar_locator *locator = call->plan;
   const oar_operand *out = call->outputs;
   const int64_t total = oar_shape_count(&locator->items.shape);
@@ -61,7 +62,7 @@ static void apply(const oar_call *call, update_kind kind) {
     oar_locate(locator, &call->inputs[INDEX], first, count, offsets);
     for (int64_t i = 0; i < count; i++) {
       char *item = (char *)out->data + offsets[i] * bytes;
-      const char *update = (const char *)call->inputs[UPDATES].data + (first + i) * bytes;
+      const char *update = updates + (first + i) * bytes;
       switch (kind) {
         case REPLACE: memcpy(item, update, bytes); break;
         case CLEAR: memset(item, 0, bytes); break;
@@ -71,24 +72,23 @@ static void apply(const oar_call *call, update_kind kind) {
   }
 }
 
-static oar_status begin_scatter(oar_call *call) {
+/* Sums start from zero unless `include_self`. */
+static oar_status scatter(oar_call *call, const void *updates, update_kind kind,
+                          bool include_self) {
   OAR_TRY(oar_locator_check(call->plan, &call->inputs[INDEX], true, call->err));
   oar_copy_bytes(call->team, call->inputs[X].data, call->outputs->data, oar_bytes(call->outputs));
+  if (kind == ADD && !include_self) apply(call, updates, CLEAR);
+  apply(call, updates, kind);
   return OAR_OK;
 }
 
 static oar_status scatter_run(oar_call *call) {
-  OAR_TRY(begin_scatter(call));
   const bool overwrite = ((const scatter_attrs *)call->attrs)->overwrite;
-  apply(call, overwrite ? REPLACE : CLEAR);
-  if (!overwrite) apply(call, ADD);
-  return OAR_OK;
+  return scatter(call, call->inputs[UPDATES].data, overwrite ? REPLACE : ADD, false);
 }
 
 static oar_status scatter_add_run(oar_call *call) {
-  OAR_TRY(begin_scatter(call));
-  apply(call, ADD);
-  return OAR_OK;
+  return scatter(call, call->inputs[UPDATES].data, ADD, true);
 }
 
 static oar_status check_updates(oar_call *call, const oar_shape *needed, bool fits) {
@@ -119,6 +119,36 @@ static oar_status scatter_add_infer(oar_call *call) {
   return check_updates(
       call, &needed,
       needed.rank == 0 ? oar_shape_count(given) == 1 : oar_shape_equal(given, &needed));
+}
+
+/* The values repeat to fill the index's shape, and what lies beyond it is not read. */
+static oar_status view_of_values(const oar_call *call, oar_view *view) {
+  const oar_shape *index = &call->inputs[INDEX].shape;
+  oar_view_of(&call->inputs[UPDATES], view);
+  for (int axis = 0; axis < index->rank && view->shape.rank == index->rank; axis++) {
+    view->shape.dims[axis] = oar_min(view->shape.dims[axis], index->dims[axis]);
+  }
+  return oar_view_broadcast(view, index, call->err);
+}
+
+static oar_status put_infer(oar_call *call) {
+  const oar_shape *in = &call->inputs[X].shape, *index = &call->inputs[INDEX].shape;
+  int axis;
+  OAR_TRY(oar_axis_resolve(((const scatter_attrs *)call->attrs)->axis, in->rank, &axis, call->err));
+  OAR_TRY(oar_locator_along_axis(call->plan, in, index, axis, call->err));
+  call->scratch_bytes =
+      oar_count(&call->inputs[INDEX]) * (int64_t)oar_dtype_size(call->inputs[X].dtype);
+  return check_updates(call, index, true);
+}
+
+static oar_status put_run(oar_call *call) {
+  const scatter_attrs *attrs = call->attrs;
+  oar_view from, to;
+  OAR_TRY(view_of_values(call, &from));
+  oar_view_of(&call->inputs[INDEX], &to);
+  oar_view_copy(call->team, call->outputs->dtype, call->inputs[UPDATES].data, &from, call->scratch,
+                &to);
+  return scatter(call, call->scratch, attrs->reduce, attrs->include_self);
 }
 
 /* The variant is 1 where the input ends in an axis of size 1, which the depth replaces. */
@@ -159,6 +189,11 @@ static oar_status one_hot_run(oar_call *call) {
 
 static const oar_attr_spec scatter_specs[] = {
     OAR_ATTR(BOOL, scatter_attrs, overwrite, .number = 1)};
+static const oar_attr_spec put_specs[] = {
+    OAR_ATTR_AS("Axis", INT, scatter_attrs, axis),
+    OAR_ATTR_AS("Reduce", CHOICE, scatter_attrs, reduce, .choices = "assign|add"),
+    OAR_ATTR_AS("Include_self", BOOL, scatter_attrs, include_self, .number = 1),
+};
 static const oar_attr_spec one_hot_specs[] = {
     OAR_ATTR(INT, scatter_attrs, depth, .number = -1, .tensors = {"depth_tensor"}),
     OAR_ATTR(DTYPE, scatter_attrs, dtype, .number = 5),
@@ -176,9 +211,16 @@ static const oar_attr_spec one_hot_specs[] = {
     .run = one_hot_run                                                                        \
   }
 
-OAR_OP_FAMILY(scatter,
-              {SCATTER("scatter", "Ids"), OAR_ATTRS(scatter_attrs, scatter_specs),
-               .infer = scatter_infer, .run = scatter_run},
-              {SCATTER("scatter_nd_add", "Index"), .infer = scatter_add_infer,
-               .run = scatter_add_run},
-              ONE_HOT("one_hot", 1), ONE_HOT("one_hot_v2", 0));
+OAR_OP_FAMILY(
+    scatter,
+    {SCATTER("scatter", "Ids"), OAR_ATTRS(scatter_attrs, scatter_specs), .infer = scatter_infer,
+     .run = scatter_run},
+    {SCATTER("scatter_nd_add", "Index"), .infer = scatter_add_infer, .run = scatter_add_run},
+    {.name = "put_along_axis",
+     .inputs = {[X] = {"Input"}, [INDEX] = {"Index", 0, OAR_INDEX_TYPES}, [UPDATES] = {"Value"}},
+     .outputs = {{"Result"}},
+     OAR_ATTRS(scatter_attrs, put_specs),
+     .plan_size = sizeof(oar_locator),
+     .infer = put_infer,
+     .run = put_run},
+    ONE_HOT("one_hot", 1), ONE_HOT("one_hot_v2", 0));

@@ -88,6 +88,30 @@ static oar_status slice_infer(oar_call *call) {
   return OAR_OK;
 }
 
+/* A size of -1 runs to the end of its axis. */
+static oar_status crop_infer(oar_call *call) {
+  const slice_attrs *attrs = call->attrs;
+  const oar_operand *in = call->inputs, *like = oar_in(call, 1);
+  const oar_ints sizes = like ? (oar_ints){like->shape.rank, like->shape.dims} : attrs->shape;
+  const size_t rank = in->shape.rank;
+  if (sizes.count != rank || (attrs->starts.count != 0 && attrs->starts.count != rank)) {
+    return oar_reject(call, "%zu sizes and %zu offsets do not suit shape %s", sizes.count,
+                      attrs->starts.count, oar_shape_text(&in->shape).text);
+  }
+  oar_view_of(in, call->plan);
+  for (int axis = 0; axis < in->shape.rank; axis++) {
+    const int64_t start = attrs->starts.count ? attrs->starts.items[axis] : 0;
+    const int64_t room = start < 0 ? -1 : in->shape.dims[axis] - start;
+    const int64_t size = sizes.items[axis] == -1 ? room : sizes.items[axis];
+    if (size < 0 || size > room)
+      return oar_reject(call, "the crop leaves axis %d of shape %s", axis,
+                        oar_shape_text(&in->shape).text);
+    oar_view_narrow(call->plan, axis, start, size, 1);
+  }
+  oar_view_output(call, in->layout);
+  return OAR_OK;
+}
+
 enum { INPUT, VALUE };
 
 typedef struct {
@@ -166,6 +190,10 @@ static const oar_attr_spec strided_specs[] = {
     OAR_ATTR_AS("decrease_axis", INTS, slice_attrs, decrease_axes),
     OAR_ATTR(BOOL, slice_attrs, numpy_bounds),
 };
+static const oar_attr_spec crop_specs[] = {
+    OAR_ATTR(INTS, slice_attrs, shape, .tensors = {"ShapeTensor", "Shape"}),
+    OAR_ATTR_AS("offsets", INTS, slice_attrs, starts, .tensors = {"OffsetsTensor", "Offsets"}),
+};
 static const oar_attr_spec set_value_specs[] = {
     BOUND_SPECS,
     OAR_ATTR(INTS, slice_attrs, steps, .tensors = {"StepsTensorList"}),
@@ -182,7 +210,14 @@ static const oar_attr_spec set_value_specs[] = {
     .infer = slice_infer, OAR_VIEW_OP                                                              \
   }
 
-OAR_OP_FAMILY(slice, SLICE("slice", slice_specs), SLICE("strided_slice", strided_specs),
+#define CROP(op_name)                                                                          \
+  {                                                                                            \
+    .name = (op_name), .inputs = {{"X"}, {"Y", OAR_SLOT_OPTIONAL | OAR_SLOT_SHAPE_ONLY}},      \
+    .outputs = {{"Out"}}, OAR_ATTRS(slice_attrs, crop_specs), .infer = crop_infer, OAR_VIEW_OP \
+  }
+
+OAR_OP_FAMILY(slice, CROP("crop"), CROP("crop_tensor"), SLICE("slice", slice_specs),
+              SLICE("strided_slice", strided_specs),
               {.name = "set_value",
                .inputs = {[INPUT] = {"Input"}, [VALUE] = {"ValueTensor", OAR_SLOT_OPTIONAL}},
                .outputs = {{"Out"}},

@@ -131,3 +131,22 @@ def test_updates_must_fit():
     x = np.zeros((3, 3), np.float32)
     with pytest.raises(ValueError, match=r"must be float32 \[2,3\]"):
         run_op("scatter", X=x, Ids=np.int64([0, 1]), Updates=x[:1])
+
+
+def test_put_along_axis():
+    x, index = np.ones((2, 3), np.float32), np.int64([[0, 0], [2, -2]])
+
+    def put(values, **attrs):
+        return run_op(
+            "put_along_axis",
+            "Result",
+            Input=x,
+            Index=index,
+            Value=np.float32(values),
+            Axis=1,
+            **attrs,
+        ).tolist()
+
+    assert put([[2, 3], [4, 5]]) == [[3, 1, 1], [1, 5, 4]]
+    assert put([[2]], Reduce="add") == [[5, 1, 1], [1, 3, 3]]
+    assert put([2, 3], Reduce="add", Include_self=False) == [[5, 1, 1], [1, 3, 2]]

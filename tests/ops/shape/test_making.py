@@ -134,3 +134,10 @@ def test_distributions():
     assert (
         draw("uniform_random", diag_num=3, diag_step=4, diag_val=9.0)[:16:5].tolist().count(9) == 3
     )
+
+
+def test_randint():
+    drawn = run_op("randint", shape=[9000], low=-1, high=2, seed=1, dtype=np.int32)
+    assert_allclose(np.bincount(drawn + 1), [3000] * 3, rtol=0.05)
+    with pytest.raises(ValueError, match="no range"):
+        run_op("randint", shape=[1], low=2, high=2)

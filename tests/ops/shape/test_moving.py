@@ -245,3 +245,32 @@ REFUSALS = [
 def test_refusals(kind, arguments, message):
     with pytest.raises(ValueError, match=message):
         run_op(kind, **{"X": X, **arguments})
+
+
+@pytest.mark.parametrize("offset", [-9, -1, 0, 2])
+def test_diagonals(offset):
+    x = numbers((3, 4, 5))
+    check(x.diagonal(offset, 2, 1), "diagonal", x, "Input", offset=offset, axis1=-1, axis2=1)
+    check(np.diag(x[0], offset), "diag_v2", x[0], offset=offset)
+    check(np.diag(x[0, 0] - 7, offset) + 7, "diag_v2", x[0, 0], offset=offset, padding_value=7.0)
+
+
+def test_crop():
+    x = numbers((3, 4, 5))
+    check(x[1:, 1:3, :4], "crop_tensor", x, shape=[-1, 2, 4], offsets=[1, 1, 0])
+    check(x[:2, :1, :3], "crop", x, Y=numbers((2, 1, 3)))
+    with pytest.raises(ValueError, match="leaves axis 1"):
+        run_op("crop_tensor", X=x, shape=[1, 4, 1], offsets=[0, 1, 0])
+
+
+def test_broadcasting_together():
+    a, b = numbers((2, 1, 3)), numbers((4, 1))
+    assert_array_equal(run_op("broadcast_tensors", {"Out": 2}, X=[a, b]), np.broadcast_arrays(a, b))
+    lines = [a.ravel(), np.array(5, np.float32), b.ravel()]
+    assert_array_equal(run_op("meshgrid", {"Out": 3}, X=lines), np.meshgrid(*lines, indexing="ij"))
+
+
+def test_repeat_interleave():
+    x, each = numbers((3, 4, 5)), np.int32([2, 2, 0, 3])
+    check(x.repeat(3, -1), "repeat_interleave", x, Repeats=3, dim=-1)
+    check(x.repeat(each, 1), "repeat_interleave", x, RepeatsTensor=each, dim=1)
