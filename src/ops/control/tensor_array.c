@@ -99,7 +99,7 @@ static oar_status write_run(oar_call *call) {
 }
 
 static oar_status read_run(oar_call *call) {
-  int64_t index;
+  int64_t index = 0;
   OAR_TRY(read_index(call, oar_in(call, 1), &index));
   return give_item(call, oar_out(call, 0), &index);
 }
