@@ -275,6 +275,7 @@ oar_status oar_scope_get_array_item(oar_scope *scope, const char *name, size_t i
   OAR_TRY(fetch(scope, name, OAR_HOLDS_TENSOR_ARRAY, &array, err));
   const size_t length = array->shape.dims[0];
   if (index < length) *item = oar_tensor_retain(((oar_tensor **)array->data)[index]);
+  if (*item && (*item)->version) (*item)->version = 0;
   oar_tensor_release(array);
   if (index < length) return OAR_OK;
   return oar_fail(err, OAR_OUT_OF_RANGE, "tensor array '%s' has %zu items, and so no item %zu",
