@@ -60,6 +60,15 @@ typedef enum {
   OAR_DESC_FLOAT64,  /* reals */
 } oar_attr_desc_kind;
 
+static inline bool oar_attr_desc_is_text(oar_attr_desc_kind kind) {
+  return kind == OAR_DESC_STRING || kind == OAR_DESC_STRINGS || kind == OAR_DESC_VAR ||
+         kind == OAR_DESC_VARS;
+}
+static inline bool oar_attr_desc_is_real(oar_attr_desc_kind kind) {
+  return kind == OAR_DESC_FLOAT || kind == OAR_DESC_FLOATS || kind == OAR_DESC_FLOAT64 ||
+         kind == OAR_DESC_FLOAT64S;
+}
+
 /* A single value is a list of one. Paddle's SCALAR kinds are read as the plain kind that fits. */
 typedef struct {
   const char *name;

@@ -46,6 +46,7 @@ void oar_attr_set_default(const oar_attr_spec *spec, void *attrs) {
     case OAR_ATTR_INTS: *(oar_ints *)field = spec->ints; break;
     case OAR_ATTR_FLOATS: *(oar_floats *)field = (oar_floats){0}; break;
     case OAR_ATTR_STRINGS: *(oar_strings *)field = (oar_strings){0}; break;
+    case OAR_ATTR_BYTES: *(oar_byte_string *)field = (oar_byte_string){0, ""}; break;
     default: store_number(spec, field, &spec->number, OAR_F64);
   }
 }
@@ -103,12 +104,28 @@ static oar_status store_choice(const oar_attr_spec *spec, int *field, const char
   }
 }
 
+oar_status oar_attr_set_bytes(const oar_attr_spec *spec, void *attrs, const char *data, size_t size,
+                              oar_zone *zone, oar_error *err) {
+  char *copy = oar_zone_alloc(zone, size + 1, 1);
+  if (!copy) return oar_fail_memory(err);
+  const char *text = memcpy(copy, data, size);
+  if (spec->type != OAR_ATTR_BYTES) {
+    if (strlen(text) < size) return refuse(spec, size, "raw byte", err);
+    return oar_attr_set_strings(spec, attrs, &text, 1, zone, err);
+  }
+  *(oar_byte_string *)((char *)attrs + spec->offset) = (oar_byte_string){size, text};
+  return OAR_OK;
+}
+
 oar_status oar_attr_set_strings(const oar_attr_spec *spec, void *attrs, const char *const *strings,
                                 size_t count, oar_zone *zone, oar_error *err) {
   void *field = (char *)attrs + spec->offset;
   if (count == 0) return oar_attr_set_numbers(spec, attrs, NULL, OAR_I64, 0, zone, err);
   if (spec->type == OAR_ATTR_CHOICE && count == 1)
     return store_choice(spec, field, strings[0], err);
+  if (spec->type == OAR_ATTR_BYTES && count == 1) {
+    return oar_attr_set_bytes(spec, attrs, strings[0], strlen(strings[0]), zone, err);
+  }
   const bool single = spec->type == OAR_ATTR_STRING && count == 1;
   if (!single && spec->type != OAR_ATTR_STRINGS) return refuse(spec, count, "string", err);
   const char **copies = OAR_ZONE_NEW(zone, const char *, count);

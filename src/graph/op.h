@@ -42,6 +42,12 @@ typedef struct {
   const double *items;
 } oar_floats;
 
+/* Text that may hold zeros. A zero follows it. */
+typedef struct {
+  size_t size;
+  const char *data;
+} oar_byte_string;
+
 /* A number that keeps all 64 bits if it was given as an integer. `real` is always set. */
 typedef struct {
   bool is_integer;
@@ -61,6 +67,7 @@ typedef enum {
   OAR_ATTR_INTS,    /* oar_ints */
   OAR_ATTR_FLOATS,  /* oar_floats */
   OAR_ATTR_STRINGS, /* oar_strings */
+  OAR_ATTR_BYTES,   /* oar_byte_string */
 } oar_attr_type;
 
 typedef struct {
@@ -157,6 +164,8 @@ oar_status oar_attr_set_numbers(const oar_attr_spec *spec, void *attrs, const vo
                                 oar_dtype dtype, size_t count, oar_zone *zone, oar_error *err);
 oar_status oar_attr_set_strings(const oar_attr_spec *spec, void *attrs, const char *const *strings,
                                 size_t count, oar_zone *zone, oar_error *err);
+oar_status oar_attr_set_bytes(const oar_attr_spec *spec, void *attrs, const char *data, size_t size,
+                              oar_zone *zone, oar_error *err);
 void oar_attr_set_default(const oar_attr_spec *spec, void *attrs);
 
 #endif

@@ -104,7 +104,13 @@ bool oar_slot_descs_set(oar_program *program, oar_slot_descs *slots, const char 
 bool oar_op_desc_set_attr(oar_program *program, oar_op_desc *op, const oar_attr_desc *attr) {
   oar_zone *zone = &program->zone;
   oar_attr_desc copy = {oar_zone_strdup(zone, attr->name), attr->kind, attr->count};
-  if (oar_attr_desc_is_text(attr->kind)) {
+  if (attr->byte_count) {
+    const char *bytes = oar_zone_alloc(zone, attr->byte_count + 1, 1);
+    if (!bytes) return false;
+    memcpy((char *)bytes, attr->strings[0], attr->byte_count);
+    copy.strings = oar_zone_copy(zone, &bytes, 1, sizeof bytes);
+    copy.byte_count = attr->byte_count;
+  } else if (oar_attr_desc_is_text(attr->kind)) {
     copy.strings = copy_strings(zone, attr->strings, attr->count);
   } else if (oar_attr_desc_is_real(attr->kind)) {
     copy.reals = oar_zone_copy(zone, attr->reals, attr->count, sizeof(double));

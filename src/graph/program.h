@@ -73,15 +73,6 @@ oar_attr_desc *oar_op_desc_find_attr(const oar_op_desc *op, const char *name);
 /* The first value of an integer attribute, or `fallback`. */
 int64_t oar_op_desc_int(const oar_op_desc *op, const char *name, int64_t fallback);
 
-static inline bool oar_attr_desc_is_text(oar_attr_desc_kind kind) {
-  return kind == OAR_DESC_STRING || kind == OAR_DESC_STRINGS || kind == OAR_DESC_VAR ||
-         kind == OAR_DESC_VARS;
-}
-static inline bool oar_attr_desc_is_real(oar_attr_desc_kind kind) {
-  return kind == OAR_DESC_FLOAT || kind == OAR_DESC_FLOATS || kind == OAR_DESC_FLOAT64 ||
-         kind == OAR_DESC_FLOAT64S;
-}
-
 /* The variables of the "feed" or "fetch" operators, in the order of their columns. The list lies in
  * `zone`, and the names in the program. */
 oar_status oar_program_feeds(const oar_program *program, oar_zone *zone, oar_strings *names,
