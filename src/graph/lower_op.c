@@ -61,6 +61,9 @@ static oar_status lower_inputs(oar_lowering *l, const oar_op_desc *desc, oar_nod
 static oar_status store_attr(oar_lowering *l, oar_node *node, const oar_attr_spec *spec,
                              const oar_attr_desc *attr) {
   oar_zone *zone = &l->graph->zone;
+  if (attr->byte_count) {
+    return oar_attr_set_bytes(spec, node->attrs, attr->strings[0], attr->byte_count, zone, l->err);
+  }
   if (oar_attr_desc_is_text(attr->kind)) {
     return oar_attr_set_strings(spec, node->attrs, attr->strings, attr->count, zone, l->err);
   }

@@ -108,10 +108,24 @@ oar_status oar_program_parse(const void *bytes, size_t size, oar_program **progr
   return oar_program_decode(bytes, size, program, err);
 }
 
+/* A ProgramDesc's strings are text. */
+static oar_status check_strings(const oar_block_desc *block, oar_error *err) {
+  for (size_t i = 0; i < block->op_count; i++) {
+    for (size_t a = 0; a < block->ops[i]->attr_count; a++) {
+      const oar_attr_desc *attr = &block->ops[i]->attrs[a];
+      if (!attr->byte_count || strlen(attr->strings[0]) == attr->byte_count) continue;
+      return oar_fail(err, OAR_INVALID_ARGUMENT, "attribute '%s' of '%s' holds a zero byte",
+                      attr->name, block->ops[i]->type);
+    }
+  }
+  return OAR_OK;
+}
+
 oar_status oar_program_serialize(const oar_program *program, oar_tensor **bytes, oar_error *err) {
   void *data;
   size_t size;
   *bytes = NULL;
+  for (size_t i = 0; i < program->block_count; i++) OAR_TRY(check_strings(program->blocks[i], err));
   OAR_TRY(oar_program_encode(program, &data, &size, err));
   const oar_borrowed_memory memory = {data, .release = oar_free, .arg = data};
   const oar_status status =

@@ -19,18 +19,9 @@ static bool conform_list(oar_zone *zone, const oar_attr_spec *spec, oar_attr_des
   return true;
 }
 
-static void widen_integers(oar_attr_desc *attr) {
-  for (size_t i = 0; i < attr->count; i++) {
-    if (attr->kind != OAR_DESC_INT && attr->kind != OAR_DESC_INTS) return;
-    if (attr->ints[i] >= INT32_MIN && attr->ints[i] <= INT32_MAX) continue;
-    attr->kind = attr->kind == OAR_DESC_INT ? OAR_DESC_LONG : OAR_DESC_LONGS;
-  }
-}
-
 static bool conform_attrs(oar_zone *zone, oar_op_desc *op) {
   const oar_op *schema = oar_registry_find(op->type);
   for (size_t i = 0; i < op->attr_count; i++) {
-    widen_integers(&op->attrs[i]);
     const int index = schema ? oar_op_find_attr(schema, op->attrs[i].name) : -1;
     if (index >= 0 && !conform_list(zone, &schema->attrs[index], &op->attrs[i])) return false;
   }
