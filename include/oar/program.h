@@ -140,6 +140,8 @@ OAR_API void oar_program_destroy(oar_program *program);
 /* Gives the program as a ProgramDesc, in a 1-D uint8 tensor that the caller owns. */
 OAR_API oar_status oar_program_serialize(const oar_program *program, oar_tensor **bytes,
                                          oar_error *err);
+/* Writes the same to a file, which a crash leaves whole or as it was. */
+OAR_API oar_status oar_program_save(const oar_program *program, const char *path, oar_error *err);
 
 /* What the readers return is borrowed until the program next changes. A block, position or name
  * that is not there gives 0, false or NULL. */

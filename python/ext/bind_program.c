@@ -369,6 +369,17 @@ static PyObject *scope_load(PyObject *Py_UNUSED(module), PyObject *args) {
   return ok ? Py_NewRef(Py_None) : NULL;
 }
 
+/* program_save(program, path) */
+static PyObject *program_save(PyObject *Py_UNUSED(module), PyObject *args) {
+  handle *self;
+  const char *path;
+  if (!PyArg_ParseTuple(args, "O&y", to_handle, &self, &path)) return NULL;
+  py_call call;
+  begin_reading(self, &call);
+  const oar_status status = oar_program_save(self->program, path, &call.error);
+  return end_reading(self, &call, status) ? Py_NewRef(Py_None) : NULL;
+}
+
 /* program_save_model(program, scope, feeds, fetches, path, folder, combined). The scope may be
  * None.
  */
@@ -427,6 +438,7 @@ int bind_program(PyObject *module) {
       {"program_remove_op", program_remove_op, METH_VARARGS},
       {"program_ends", program_ends, METH_O},
       {"program_run", program_run, METH_VARARGS},
+      {"program_save", program_save, METH_VARARGS},
       {"program_save_model", program_save_model, METH_VARARGS},
       {"program_load_model", program_load_model, METH_VARARGS},
       {"scope_save", scope_save, METH_VARARGS},

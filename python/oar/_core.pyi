@@ -95,6 +95,7 @@ def program_run(
     fetches: _Names,
     /,
 ) -> list[NDArray[Any]]: ...
+def program_save(program: ProgramHandle, path: bytes, /) -> None: ...
 def program_save_model(
     program: ProgramHandle,
     scope: ScopeHandle | None,

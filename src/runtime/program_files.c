@@ -125,6 +125,14 @@ oar_status oar_scope_load(oar_scope *scope, oar_strings names, oar_var_files fil
   return status;
 }
 
+oar_status oar_program_save(const oar_program *program, const char *path, oar_error *err) {
+  oar_tensor *bytes;
+  OAR_TRY(oar_program_serialize(program, &bytes, err));
+  const oar_status status = oar_save_bytes(path, bytes->data, oar_tensor_bytes(bytes), err);
+  oar_tensor_release(bytes);
+  return status;
+}
+
 /* Feed operators go first and fetch operators last. Each kind has a variable named after it. */
 static oar_status add_ends(oar_program *program, bool feeds, oar_strings names, oar_error *err) {
   const char *type = feeds ? "feed" : "fetch";

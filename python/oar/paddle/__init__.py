@@ -19,6 +19,8 @@ _HOMES = {
     "is_compiled_with_custom_device": "device",
     "is_compiled_with_rocm": "device",
     "is_compiled_with_xpu": "device",
+    "enable_static": "fluid",
+    "ParamAttr": "fluid",
     "CPUPlace": "fluid",
     "CUDAPlace": "fluid",
     "XPUPlace": "fluid",

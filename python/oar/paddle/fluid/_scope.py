@@ -38,10 +38,6 @@ class _ScopeTensor(LoDTensor):
         self._lod = [] if fits else lod
 
 
-class LoDTensorArray(list[LoDTensor]):
-    """A list of tensors."""
-
-
 class ScopeVariable:
     """A variable of a scope, which holds a tensor, a string or a tensor array."""
 

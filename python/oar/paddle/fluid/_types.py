@@ -156,7 +156,8 @@ def _encode_attr(name: str, value: Any) -> tuple[str, int, list[Any]]:
     # The values of an initialiser come by the million, and need no look at each.
     types = set(map(type, value))
     if types in ({int}, {float}, set()):
-        return name, AttrType.FLOATS if float in types else AttrType.INTS, list(value)
+        reals = AttrType.FLOAT64S if name == "fp64_values" else AttrType.FLOATS
+        return name, reals if float in types else AttrType.INTS, list(value)
     items = [_encode_value(name, item) for item in value]
     kinds = {kind for kind, _ in items}
     if len(kinds) > 1 and not kinds <= {AttrType.BOOL, AttrType.INT, AttrType.FLOAT}:
