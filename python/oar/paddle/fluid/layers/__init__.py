@@ -1,4 +1,4 @@
-"""Layers, with the names and arguments of Paddle 1.8. Each appends operators to the main program."""
+"""Layers, with the names and arguments of Paddle 1.8. Each appends operators to a program."""
 
 from oar.paddle._missing import missing_names
 from oar.paddle.fluid.layers._activations import *  # noqa: F403

@@ -110,7 +110,7 @@ def _channels(x: Variable, data_format: str) -> int:
 
 
 def _padding_attrs(padding: Padding, rank: int, data_format: str) -> dict[str, Any]:
-    """Padding is a rule's name, a size, one or two for each spatial axis, or a pair for every axis."""
+    """Padding is a rule's name, one or two sizes a spatial axis, or a pair for every axis."""
     if isinstance(padding, str):
         return {"paddings": [0] * rank, "padding_algorithm": padding.upper()}
     sizes = as_list(padding)

@@ -33,7 +33,7 @@ def data(
     type: int = VarType.LOD_TENSOR,
     stop_gradient: bool = True,
 ) -> Variable:
-    """An input, whose feeds are not checked. It gains a free first axis unless it has a free one."""
+    """An input, whose feeds are not checked. With no free axis, it gains one in front."""
     if append_batch_size and all(size is not None and size >= 0 for size in shape):
         shape = [-1, *shape]
     block = default_main_program().global_block()
