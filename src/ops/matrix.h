@@ -1,4 +1,4 @@
-/* The right operand of a product, in any element type. Float32 goes to the packed kernels, and the
+/* The right operand of a product, in any element type. Floats go to vector kernels, and the
  * others to a plain loop. */
 #ifndef OAR_OPS_MATRIX_H
 #define OAR_OPS_MATRIX_H
@@ -18,9 +18,9 @@ typedef struct {
 
 typedef struct {
   oar_dtype dtype;
-  oar_packed packed; /* other types use only its sizes */
-  const void *dense; /* their elements */
-  const void *bias;  /* one for each column, or NULL */
+  oar_packed packed;  /* other types use only its sizes */
+  const void *panels; /* their elements, laid out as in kernels/gemm_f64.h */
+  const void *bias;   /* one for each column, or NULL */
 } oar_matrix;
 
 /* The aligned bytes that packing needs, saturating. */
