@@ -4,9 +4,12 @@ import numpy as np
 
 from support.models import Weight, one_op
 
+try:
+    from oar import Tensor
+except ImportError:
 
-class Sequences(np.ndarray):
-    """An array with LoD, for interpreters that lack Oar."""
+    class Tensor(np.ndarray):
+        """An array with LoD, for Paddle's interpreter."""
 
 
 def first_output(kind, outputs, **arguments):
@@ -24,7 +27,7 @@ def cases(large, rng):
         return (rng.random(shape, np.float32) - 0.5) / 4
 
     def with_lod(array):
-        array = array.view(Sequences)
+        array = array.view(Tensor)
         array.lod = [offsets]
         return array
 
