@@ -1,0 +1,131 @@
+#include "kernels/function.h"
+
+#include <math.h>
+
+bool oar_function_as_activation(const oar_function *function, oar_activation *activation) {
+  const double a = function->a, b = function->b;
+  oar_activation_kind kind;
+  switch (function->kind) {
+    case OAR_FN_SCALE_THEN_SHIFT:
+    case OAR_FN_SHIFT_THEN_SCALE: {
+      const double shift = function->kind == OAR_FN_SHIFT_THEN_SCALE ? a * b : b;
+      *activation = (oar_activation){.affine = a != 1 || b != 0, (float)a, (float)shift};
+      return isfinite(activation->scale) && isfinite(activation->shift);
+    }
+    case OAR_FN_HARD_SWISH:
+      if (!(a > 0)) return false;
+      *activation = (oar_activation){OAR_ACT_HARD_SWISH, (float)(1 / a), (float)(function->c / a),
+                                     .affine = a != b, (float)(a / b)};
+      return true;
+    case OAR_FN_CLAMP: kind = OAR_ACT_CLAMP; break;
+    case OAR_FN_LEAKY_RELU: kind = OAR_ACT_LEAKY_RELU; break;
+    case OAR_FN_HARD_SIGMOID: kind = OAR_ACT_HARD_SIGMOID; break;
+    case OAR_FN_SIGMOID: kind = OAR_ACT_SIGMOID; break;
+    case OAR_FN_SWISH: kind = OAR_ACT_SWISH; break;
+    case OAR_FN_TANH: kind = OAR_ACT_TANH; break;
+    case OAR_FN_GELU: kind = OAR_ACT_GELU; break;
+    case OAR_FN_GELU_TANH: kind = OAR_ACT_GELU_TANH; break;
+    default: return false;
+  }
+  *activation = (oar_activation){kind, (float)a, (float)b};
+  return kind != OAR_ACT_CLAMP || a <= b;
+}
+
+/* NaN passes through. */
+static double clamp(double x, double low, double high) {
+  const double raised = low > x ? low : x;
+  return high < raised ? high : raised;
+}
+static double sigmoid(double x) { return 1 / (1 + exp(-x)); }
+static double softplus(double x) { return clamp(x, 0, INFINITY) + log1p(exp(-fabs(x))); }
+static double logit(double p) { return log(p / (1 - p)); }
+static double log_gamma(double x) { return lgamma_r(x, &(int){0}); }
+
+#define MAP(type, expression)                \
+  for (int64_t i = 0; i < count; i++) {      \
+    const type x = ((const type *)in[0])[i]; \
+    ((type *)out)[i] = (type)(expression);   \
+  }                                          \
+  break
+/* clang-format off */
+#define REAL(name, expression) case OAR_FN_##name: MAP(double, expression)
+#define WHOLE(name, expression) case OAR_FN_##name: MAP(int64_t, expression)
+/* clang-format on */
+
+void oar_function_f64(const void *params, const void *const *in, void *out, int64_t count) {
+  const oar_function *function = params;
+  const double a = function->a, b = function->b, c = function->c;
+  switch (function->kind) {
+    REAL(ABS, fabs(x));
+    REAL(SIGN, (x > 0) - (x < 0));
+    REAL(SQUARE, x * x);
+    REAL(POWER, pow(x, a));
+    REAL(CLAMP, clamp(x, a, b));
+    REAL(SCALE_THEN_SHIFT, a * x + b);
+    REAL(SHIFT_THEN_SCALE, a * (x + b));
+    REAL(FLOOR, floor(x));
+    REAL(CEIL, ceil(x));
+    REAL(TRUNC, trunc(x));
+    REAL(ROUND, round(x));
+    REAL(ROUND_EVEN, rint(x));
+    REAL(RECIPROCAL, 1 / x);
+    REAL(SQRT, sqrt(x));
+    REAL(RSQRT, 1 / sqrt(x));
+    REAL(EXP, exp(x));
+    REAL(EXPM1, expm1(x));
+    REAL(LOG, log(x));
+    REAL(LOG2, log2(x));
+    REAL(LOG10, log10(x));
+    REAL(LOG1P, log1p(x));
+    REAL(SIN, sin(x));
+    REAL(COS, cos(x));
+    REAL(TAN, tan(x));
+    REAL(ASIN, asin(x));
+    REAL(ACOS, acos(x));
+    REAL(ATAN, atan(x));
+    REAL(SINH, sinh(x));
+    REAL(COSH, cosh(x));
+    REAL(TANH, tanh(x));
+    REAL(ASINH, asinh(x));
+    REAL(ACOSH, acosh(x));
+    REAL(ATANH, atanh(x));
+    REAL(ERF, erf(x));
+    REAL(LGAMMA, log_gamma(x));
+    REAL(LOGIT, logit(a == 0 ? x : clamp(x, a, 1 - a)));
+    REAL(LEAKY_RELU, x < 0 ? a * x : x);
+    REAL(HARD_SIGMOID, clamp(a * x + b, 0, 1));
+    REAL(HARD_SWISH, x * clamp(x + c, 0, a) / b);
+    REAL(SIGMOID, sigmoid(x));
+    REAL(LOG_SIGMOID, -softplus(-x));
+    REAL(SWISH, x * sigmoid(a * x));
+    REAL(GELU, x * erfc(-x * M_SQRT1_2) / 2);
+    REAL(GELU_TANH, x * sigmoid(M_2_SQRTPI * M_SQRT2 * x * (1 + 0.044715 * x * x)));
+    REAL(ELU, x > 0 ? x : a * expm1(x));
+    REAL(SELU, b * (x > 0 ? x : a * expm1(x)));
+    REAL(CELU, x > 0 ? x : a * expm1(x / a));
+    REAL(SOFTPLUS, a * x > b ? x : softplus(a * x) / a);
+    REAL(SOFT_RELU, softplus(clamp(x, -a, a)));
+    REAL(MISH, x * tanh(x > a ? x : softplus(x)));
+    REAL(SOFTSIGN, x / (1 + fabs(x)));
+    REAL(SCALED_TANH, b * tanh(a * x));
+    REAL(TANH_SHRINK, x - tanh(x));
+    REAL(SOFT_SHRINK, x - clamp(x, -a, a));
+    REAL(HARD_SHRINK, fabs(x) <= a ? 0 : x);
+    REAL(THRESHOLDED_RELU, x <= a ? b : x);
+  }
+}
+
+void oar_function_i64(const void *params, const void *const *in, void *out, int64_t count) {
+  const oar_function *function = params;
+  const int64_t a = function->whole_a, b = function->whole_b;
+  switch (function->kind) { /* unsigned arithmetic wraps */
+    WHOLE(ABS, x < 0 ? -(uint64_t)x : (uint64_t)x);
+    WHOLE(SIGN, (x > 0) - (x < 0));
+    WHOLE(SQUARE, (uint64_t)x * x);
+    WHOLE(POWER, oar_integer_power(x, a));
+    WHOLE(CLAMP, oar_clamp(x, a, b));
+    WHOLE(SCALE_THEN_SHIFT, (uint64_t)a * x + b);
+    WHOLE(SHIFT_THEN_SCALE, a * ((uint64_t)x + b));
+    default: MAP(int64_t, x); /* the ways to round */
+  }
+}

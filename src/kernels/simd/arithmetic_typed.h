@@ -1,0 +1,126 @@
+/* The kernels of arithmetic.c for one type; see each_number.h. */
+
+#if IS_REAL
+#define LIBM(name) _Generic((T)0, float : name##f, default : (name))
+
+OAR_INLINE T TYPED(quotient)(T a, T b) { return a / b; }
+OAR_INLINE T TYPED(whole_quotient)(T a, T b) { return LIBM(trunc)(a / b); }
+OAR_INLINE T TYPED(raised)(T a, T b) { return LIBM(pow)(a, b); }
+OAR_INLINE bool TYPED(is_inf)(T a) { return LIBM(fabs)(a) == INFINITY; }
+
+/* While a quotient of floats is small, its product with b is exact in double, and far faster than
+ * fmod. */
+OAR_INLINE T TYPED(remainder)(T a, T b) {
+  const double ratio = (double)a / b;
+  if (sizeof(T) == sizeof(double) || !(fabs(ratio) < 0x1p24) || isinf(b)) return LIBM(fmod)(a, b);
+  return LIBM(copysign)((T)(a - (double)(int32_t)ratio * b), a);
+}
+
+/* a / b may round up to a whole number that the true quotient does not reach. */
+OAR_INLINE T TYPED(quotient_of_rest)(T a, T rest, T b) {
+  return b == 0 ? a / b : LIBM(rint)((a - rest) / b);
+}
+#else
+/* -1 is apart because the lowest number over it overflows. */
+OAR_INLINE bool TYPED(is_minus_one)(T b) { return (double)b == -1; }
+OAR_INLINE T TYPED(quotient)(T a, T b) {
+  return b == 0 ? 0 : TYPED(is_minus_one)(b) ? TYPED(difference)(0, a) : a / b;
+}
+OAR_INLINE T TYPED(whole_quotient)(T a, T b) { return TYPED(quotient)(a, b); }
+OAR_INLINE T TYPED(remainder)(T a, T b) { return b == 0 || TYPED(is_minus_one)(b) ? 0 : a % b; }
+OAR_INLINE T TYPED(quotient_of_rest)(T a, T rest, T b) { return (void)rest, TYPED(quotient)(a, b); }
+OAR_INLINE bool TYPED(is_inf)(T a) { return (void)a, false; }
+OAR_INLINE T TYPED(raised)(T a, T b) { return (T)oar_integer_power(a, b); }
+#endif
+
+OAR_INLINE bool TYPED(needs_floor)(T rest, T b) { return rest != 0 && (rest > 0) != (b > 0); }
+OAR_INLINE T TYPED(floored_remainder)(T a, T b) {
+  const T rest = TYPED(remainder)(a, b);
+  return rest + (TYPED(needs_floor)(rest, b) ? b : 0);
+}
+OAR_INLINE T TYPED(floored_quotient)(T a, T b) {
+  const T rest = TYPED(remainder)(a, b);
+  return TYPED(quotient_of_rest)(a, rest, b) - TYPED(needs_floor)(rest, b);
+}
+
+/* Both choices are read first, so the loop has no branch. */
+OAR_INLINE T TYPED(pick)(bool first, T a, T b) { return first ? a : b; }
+
+KERNEL(add, T, TYPED(sum)(A, B))
+KERNEL(subtract, T, TYPED(difference)(A, B))
+KERNEL(multiply, T, TYPED(product)(A, B))
+KERNEL(divide, T, TYPED(quotient)(A, B))
+KERNEL(floor_divide, T, TYPED(floored_quotient)(A, B))
+KERNEL(trunc_divide, T, TYPED(whole_quotient)(A, B))
+KERNEL(floor_modulo, T, TYPED(floored_remainder)(A, B))
+KERNEL(trunc_modulo, T, TYPED(remainder)(A, B))
+KERNEL(power, T, TYPED(raised)(A, B))
+KERNEL(maximum, T, TYPED(larger)(A, B))
+KERNEL(minimum, T, TYPED(smaller)(A, B))
+KERNEL(fmax, T, TYPED(pick)((A > B) | TYPED(is_nan)(B), A, B))
+KERNEL(fmin, T, TYPED(pick)((A < B) | TYPED(is_nan)(B), A, B))
+KERNEL(heaviside, T, TYPED(pick)(A == 0, B, A > 0))
+KERNEL(select, T, TYPED(pick)(INPUT(uint8_t, 2), A, B))
+KERNEL(equal, uint8_t, A == B)
+KERNEL(not_equal, uint8_t, A != B)
+KERNEL(less, uint8_t, A < B)
+KERNEL(less_equal, uint8_t, A <= B)
+KERNEL(greater, uint8_t, A > B)
+KERNEL(greater_equal, uint8_t, A >= B)
+KERNEL(zero, uint8_t, A == 0)
+KERNEL(nan, uint8_t, TYPED(is_nan)(A))
+KERNEL(infinite, uint8_t, TYPED(is_inf)(A))
+KERNEL(finite, uint8_t, !(TYPED(is_nan)(A) | TYPED(is_inf)(A)))
+#if IS_REAL
+KERNEL(atan2, T, LIBM(atan2)(A, B))
+KERNEL(prelu, T, A *TYPED(pick)(A > 0, 1, B))
+KERNEL(multiply_add, T, (A * B) + C)
+KERNEL(normalize, T, (A - B) * C + D)
+KERNEL(lerp, T, A + C * (B - A))
+#undef LIBM
+#else
+KERNEL(bits_and, T, (A & B))
+KERNEL(bits_or, T, A | B)
+KERNEL(bits_xor, T, A ^ B)
+KERNEL(complement, T, ~A)
+#endif
+
+static oar_operation_table TYPED(operations) = {
+    [OAR_ADD] = TYPED(add),
+    [OAR_SUBTRACT] = TYPED(subtract),
+    [OAR_MULTIPLY] = TYPED(multiply),
+    [OAR_DIVIDE] = TYPED(divide),
+    [OAR_FLOOR_DIVIDE] = TYPED(floor_divide),
+    [OAR_TRUNC_DIVIDE] = TYPED(trunc_divide),
+    [OAR_FLOOR_MODULO] = TYPED(floor_modulo),
+    [OAR_TRUNC_MODULO] = TYPED(trunc_modulo),
+    [OAR_POWER] = TYPED(power),
+    [OAR_MAXIMUM] = TYPED(maximum),
+    [OAR_MINIMUM] = TYPED(minimum),
+    [OAR_FMAX] = TYPED(fmax),
+    [OAR_FMIN] = TYPED(fmin),
+    [OAR_HEAVISIDE] = TYPED(heaviside),
+    [OAR_SELECT] = TYPED(select),
+    [OAR_EQUAL] = TYPED(equal),
+    [OAR_NOT_EQUAL] = TYPED(not_equal),
+    [OAR_LESS] = TYPED(less),
+    [OAR_LESS_EQUAL] = TYPED(less_equal),
+    [OAR_GREATER] = TYPED(greater),
+    [OAR_GREATER_EQUAL] = TYPED(greater_equal),
+    [OAR_IS_ZERO] = TYPED(zero),
+    [OAR_IS_NAN] = TYPED(nan),
+    [OAR_IS_INFINITE] = TYPED(infinite),
+    [OAR_IS_FINITE] = TYPED(finite),
+#if IS_REAL
+    [OAR_ATAN2] = TYPED(atan2),
+    [OAR_PRELU] = TYPED(prelu),
+    [OAR_MULTIPLY_ADD] = TYPED(multiply_add),
+    [OAR_NORMALIZE] = TYPED(normalize),
+    [OAR_LERP] = TYPED(lerp),
+#else
+    [OAR_AND] = TYPED(bits_and),
+    [OAR_OR] = TYPED(bits_or),
+    [OAR_XOR] = TYPED(bits_xor),
+    [OAR_COMPLEMENT] = TYPED(complement),
+#endif
+};

@@ -1,0 +1,193 @@
+/* Arithmetic, comparisons and logic on operands that broadcast together. */
+#include <complex.h>
+#include <string.h>
+
+#include "ops/elementwise.h"
+#include "tensor/cast.h"
+
+#define COMPLEX_TYPES (OAR_TYPE(OAR_C64) | OAR_TYPE(OAR_C128))
+
+typedef struct {
+  int64_t axis; /* at which the operand of lower rank starts */
+  bool truncate;
+} binary_attrs;
+
+static const oar_attr_spec axis_specs[] = {OAR_ATTR(INT, binary_attrs, axis, .number = -1)};
+static const oar_attr_spec division_specs[] = {
+    OAR_ATTR(INT, binary_attrs, axis, .number = -1),
+    OAR_ATTR(BOOL, binary_attrs, truncate),
+};
+
+/* An operator's variant is its operation, with this bit if it takes each input as a truth value. */
+enum { LOGICAL = 1 << 8 };
+
+typedef struct {
+  oar_operation operation;
+  oar_dtype dtype; /* that both inputs are brought to */
+  int axes[OAR_MAP_INPUTS];
+} binary_plan;
+
+static bool gives_booleans(oar_operation operation) {
+  return operation >= OAR_EQUAL && operation <= OAR_IS_FINITE;
+}
+
+static oar_status place_operands(oar_call *call, int *axes) {
+  const int count = (int)call->node->inputs.count;
+  int rank = 0;
+  for (int k = 0; k < count; k++) rank = (int)oar_max(rank, call->inputs[k].shape.rank);
+  for (int k = 0; k < count; k++) {
+    const int spare = rank - call->inputs[k].shape.rank;
+    const int64_t axis = call->node->op->attrs ? ((const binary_attrs *)call->attrs)->axis : -1;
+    const int64_t first = axis < 0 ? spare + 1 + axis : axis;
+    if (spare > 0 && (first < 0 || first > rank)) {
+      return oar_reject(call, "axis %lld does not place a rank %d operand within rank %d",
+                        (long long)axis, rank - spare, rank);
+    }
+    axes[k] = spare > 0 ? (int)first : 0;
+  }
+  return OAR_OK;
+}
+
+static oar_dtype promote(oar_dtype a, oar_dtype b) {
+  const oar_dtype low = a < b ? a : b, high = a < b ? b : a;
+  if (a == b || low == OAR_BOOL) return high;
+  if (high == OAR_U8) return low == OAR_I8 ? OAR_I16 : low;
+  if (high == OAR_C64 && low == OAR_F64) return OAR_C128;
+  return high == OAR_BF16 && low == OAR_F16 ? OAR_F32 : high;
+}
+
+static oar_status binary_infer(oar_call *call) {
+  binary_plan *plan = call->plan;
+  const int count = (int)call->node->inputs.count, variant = call->node->op->variant;
+  const oar_dtype x = call->inputs[0].dtype, y = call->inputs[count - 1].dtype;
+  oar_operation operation = variant & ~LOGICAL;
+  if (call->node->op->attrs == division_specs && ((const binary_attrs *)call->attrs)->truncate) {
+    operation = operation == OAR_FLOOR_DIVIDE ? OAR_TRUNC_DIVIDE : OAR_TRUNC_MODULO;
+  }
+  plan->dtype = variant & LOGICAL ? OAR_BOOL : promote(x, y);
+  if (operation == OAR_COMPLEMENT && x == OAR_BOOL) operation = OAR_IS_ZERO;
+  if (operation == OAR_ATAN2 && !oar_dtype_is_float(plan->dtype)) plan->dtype = OAR_F64;
+  plan->operation = operation;
+
+  OAR_TRY(place_operands(call, plan->axes));
+  oar_operand *out = oar_out(call, 0);
+  out->dtype = gives_booleans(operation) ? OAR_BOOL : plan->dtype;
+  return oar_elementwise_infer(call, call->inputs, count, plan->axes, out);
+}
+
+static void complex_kernel(const void *params, const void *const *in, void *out, int64_t count) {
+  const double complex *a = in[0], *b = in[1];
+  double complex *result = out;
+  for (int64_t i = 0; i < count; i++) {
+    switch (*(const oar_operation *)params) {
+      case OAR_ADD: result[i] = a[i] + b[i]; break;
+      case OAR_SUBTRACT: result[i] = a[i] - b[i]; break;
+      case OAR_MULTIPLY: result[i] = a[i] * b[i]; break;
+      default: result[i] = a[i] / b[i];
+    }
+  }
+}
+
+static bool has_zero(const oar_operand *operand) {
+  bool flags[1024];
+  const int64_t count = oar_count(operand), size = (int64_t)oar_dtype_size(operand->dtype);
+  for (int64_t first = 0; first < count; first += sizeof flags) {
+    const int64_t length = oar_min(sizeof flags, count - first);
+    oar_cast((const char *)operand->data + first * size, operand->dtype, flags, OAR_BOOL, length);
+    if (memchr(flags, 0, length)) return true;
+  }
+  return false;
+}
+
+static oar_status binary_run(oar_call *call) {
+  const binary_plan *plan = call->plan;
+  const oar_operation operation = plan->operation;
+  const bool divides = operation >= OAR_DIVIDE && operation <= OAR_TRUNC_MODULO;
+  if (divides && plan->dtype < OAR_F8_E4M3 && has_zero(oar_in(call, 1))) {
+    return oar_reject(call, "integer division by zero");
+  }
+
+  /* Logic on bytes that are 0 or 1 gives such bytes, so booleans need no conversion. */
+  const bool stays_boolean = plan->dtype == OAR_BOOL && operation >= OAR_EQUAL;
+  oar_dtype working = stays_boolean ? OAR_BOOL : oar_working_dtype(plan->dtype);
+  oar_elementwise map = {.params = &operation, .epilogue = &call->node->epilogue};
+  if (oar_dtype_is_complex(working)) {
+    working = OAR_C128;
+    map.kernel = complex_kernel;
+  } else {
+    map.kernel = oar_operation_kernel(operation, oar_working_number(working));
+  }
+  map.dtype = gives_booleans(operation) ? OAR_BOOL : working;
+  if ((operation > OAR_DIVIDE && operation <= OAR_POWER) || operation == OAR_ATAN2) map.cost = 16;
+  for (size_t k = 0; k < call->node->inputs.count; k++) {
+    map.inputs[k] = (oar_map_input){&call->inputs[k], working, plan->axes[k]};
+  }
+  oar_elementwise_run(call->team, &map, oar_out(call, 0));
+  return OAR_OK;
+}
+
+static oar_status where_infer(oar_call *call) {
+  oar_operand *out = oar_out(call, 0);
+  out->dtype = promote(oar_in(call, 1)->dtype, oar_in(call, 2)->dtype);
+  OAR_TRY(oar_elementwise_infer(call, call->inputs, 3, NULL, out));
+  if (oar_shape_equal(&oar_in(call, 1)->shape, &out->shape)) out->lod = oar_in(call, 1)->lod;
+  return OAR_OK;
+}
+
+static oar_status where_run(oar_call *call) {
+  const oar_operand *out = oar_out(call, 0);
+  oar_elementwise map = {
+      oar_operation_kernel(OAR_SELECT, oar_working_number(out->dtype)),
+      .dtype = out->dtype == OAR_BOOL ? OAR_BOOL : oar_working_dtype(out->dtype)};
+  for (int k = 0; k < 3; k++) { /* the kernel takes the condition last */
+    const oar_operand *in = oar_in(call, (k + 1) % 3);
+    map.inputs[k] =
+        (oar_map_input){in, k == 2 ? OAR_BOOL : map.dtype, out->shape.rank - in->shape.rank};
+  }
+  oar_elementwise_run(call->team, &map, out);
+  return OAR_OK;
+}
+
+#define SHARED(operation)                                                         \
+  .outputs = {{"Out"}}, .plan_size = sizeof(binary_plan), .variant = (operation), \
+  .flags = OAR_OP_ANY_LAYOUT | OAR_OP_IN_PLACE, .infer = binary_infer, .run = binary_run
+#define BINARY(name, operation, types, specs) \
+  { name, {{"X", 0, types}, {"Y", 0, types}}, OAR_ATTRS(binary_attrs, specs), SHARED(operation) }
+#define ORDERED(name, operation) BINARY(name, operation, OAR_ORDERED_TYPES, axis_specs)
+#define FIELD(name, operation) \
+  BINARY(name, operation, OAR_ORDERED_TYPES | COMPLEX_TYPES, axis_specs)
+#define UNARY(name, operation, types) \
+  { name, {{"X", 0, types}}, SHARED(operation) }
+
+OAR_OP_FAMILY(
+    binary, FIELD("elementwise_add", OAR_ADD), FIELD("elementwise_sub", OAR_SUBTRACT),
+    FIELD("elementwise_mul", OAR_MULTIPLY), FIELD("elementwise_div", OAR_DIVIDE),
+    BINARY("elementwise_floordiv", OAR_FLOOR_DIVIDE, OAR_ORDERED_TYPES, division_specs),
+    BINARY("elementwise_mod", OAR_FLOOR_MODULO, OAR_ORDERED_TYPES, division_specs),
+    ORDERED("elementwise_pow", OAR_POWER), ORDERED("elementwise_max", OAR_MAXIMUM),
+    ORDERED("elementwise_min", OAR_MINIMUM), ORDERED("elementwise_fmax", OAR_FMAX),
+    ORDERED("elementwise_fmin", OAR_FMIN), ORDERED("elementwise_heaviside", OAR_HEAVISIDE),
+    ORDERED("equal", OAR_EQUAL), ORDERED("not_equal", OAR_NOT_EQUAL),
+    ORDERED("less_than", OAR_LESS), ORDERED("less_equal", OAR_LESS_EQUAL),
+    ORDERED("greater_than", OAR_GREATER), ORDERED("greater_equal", OAR_GREATER_EQUAL),
+    ORDERED("logical_and", OAR_AND | LOGICAL), ORDERED("logical_or", OAR_OR | LOGICAL),
+    ORDERED("logical_xor", OAR_XOR | LOGICAL), UNARY("logical_not", OAR_IS_ZERO, OAR_ORDERED_TYPES),
+    BINARY("bitwise_and", OAR_AND, OAR_WHOLE_TYPES, axis_specs),
+    BINARY("bitwise_or", OAR_OR, OAR_WHOLE_TYPES, axis_specs),
+    BINARY("bitwise_xor", OAR_XOR, OAR_WHOLE_TYPES, axis_specs),
+    UNARY("bitwise_not", OAR_COMPLEMENT, OAR_WHOLE_TYPES),
+    UNARY("isnan_v2", OAR_IS_NAN, OAR_ORDERED_TYPES),
+    UNARY("isinf_v2", OAR_IS_INFINITE, OAR_ORDERED_TYPES),
+    UNARY("isfinite_v2", OAR_IS_FINITE, OAR_ORDERED_TYPES),
+    {"atan2", {{"X1", 0, OAR_ORDERED_TYPES}, {"X2", 0, OAR_ORDERED_TYPES}}, SHARED(OAR_ATAN2)},
+    {"lerp",
+     {{"X", 0, OAR_REAL_TYPES}, {"Y", 0, OAR_REAL_TYPES}, {"Weight", 0, OAR_REAL_TYPES}},
+     SHARED(OAR_LERP)},
+    {"where",
+     {{"Condition", 0, OAR_TYPE(OAR_BOOL)},
+      {"X", 0, OAR_ORDERED_TYPES},
+      {"Y", 0, OAR_ORDERED_TYPES}},
+     {{"Out"}},
+     .flags = OAR_OP_ANY_LAYOUT | OAR_OP_IN_PLACE,
+     .infer = where_infer,
+     .run = where_run});

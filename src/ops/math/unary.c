@@ -1,0 +1,115 @@
+/* Activations and other functions of one element. An operator's variant is its oar_function_kind,
+ * and its attributes are that function's parameters. */
+#include <math.h>
+
+#include "ops/elementwise.h"
+
+typedef struct {
+  oar_scalar a, b, c;
+  bool option; /* picks between two kinds */
+} unary_attrs;
+
+/* Truncates, and stops at the ends of the range, since bounds are often the largest float. */
+static int64_t whole(oar_scalar number) {
+  if (number.is_integer) return number.integer;
+  return fabs(number.real) < 0x1p63 ? (int64_t)number.real
+         : number.real < 0          ? INT64_MIN
+                                    : INT64_MAX;
+}
+
+static oar_function function_of(const oar_op *op, const unary_attrs *attrs) {
+  oar_function function = {op->variant};
+  if (!op->attrs) return function;
+  function = (oar_function){op->variant,   attrs->a.real,   attrs->b.real,
+                            attrs->c.real, whole(attrs->a), whole(attrs->b)};
+  if (function.kind == OAR_FN_SHIFT_THEN_SCALE && attrs->option) {
+    function.kind = OAR_FN_SCALE_THEN_SHIFT;
+  }
+  if (function.kind == OAR_FN_ROUND && attrs->option) function.kind = OAR_FN_ROUND_EVEN;
+  if (function.kind == OAR_FN_GELU && attrs->option) function.kind = OAR_FN_GELU_TANH;
+  return function;
+}
+
+static bool unary_as_activation(const oar_op *op, const void *attrs, oar_activation *activation) {
+  const oar_function function = function_of(op, attrs);
+  return oar_function_as_activation(&function, activation);
+}
+
+static oar_status unary_infer(oar_call *call) {
+  const oar_function function = function_of(call->node->op, call->attrs);
+  const oar_operand *x = oar_in(call, 0);
+  oar_operand *out = oar_out(call, 0);
+  if (function.kind == OAR_FN_CLAMP && function.a > function.b) {
+    return oar_reject(call, "the lower bound %g is above the upper bound %g", function.a,
+                      function.b);
+  }
+  oar_operand_like(out, x);
+  if (function.kind > OAR_FN_LAST_FOR_INTEGERS && !oar_dtype_is_float(x->dtype))
+    out->dtype = OAR_F32;
+  const bool scales = call->node->op->variant == OAR_FN_SHIFT_THEN_SCALE;
+  if (scales && function.a == 1 && function.b == 0) out->alias = x;
+  return OAR_OK;
+}
+
+static oar_status unary_run(oar_call *call) {
+  const oar_function function = function_of(call->node->op, call->attrs);
+  oar_map_function(call->team, &function, oar_in(call, 0), oar_out(call, 0));
+  return OAR_OK;
+}
+
+#define SHARED(op_name, kind)                                                                   \
+  .name = (op_name), .inputs = {{"X", 0, OAR_ORDERED_TYPES}}, .outputs = {{"Out"}},             \
+  .flags = OAR_OP_ANY_LAYOUT | OAR_OP_IN_PLACE, .variant = OAR_FN_##kind, .infer = unary_infer, \
+  .run = unary_run, .as_activation = unary_as_activation
+#define PLAIN(name, kind) \
+  { SHARED(name, kind) }
+#define WITH(name, kind, ...) \
+  { SHARED(name, kind), OAR_ATTRS(unary_attrs, ((const oar_attr_spec[]){__VA_ARGS__})) }
+/* The arguments after the name are the default, and then any other members of the spec. */
+#define A(name, ...) OAR_ATTR_AS(name, SCALAR, unary_attrs, a, .number = __VA_ARGS__)
+#define B(name, ...) OAR_ATTR_AS(name, SCALAR, unary_attrs, b, .number = __VA_ARGS__)
+#define C(name, ...) OAR_ATTR_AS(name, SCALAR, unary_attrs, c, .number = __VA_ARGS__)
+#define OPTION(name, initial) OAR_ATTR_AS(name, BOOL, unary_attrs, option, .number = (initial))
+
+/* clang-format off */
+OAR_OP_FAMILY(
+    unary,
+    WITH("scale", SHIFT_THEN_SCALE, A("scale", 1, .tensors = {"ScaleTensor"}),
+         B("bias", 0, .tensors = {"BiasTensor"}), OPTION("bias_after_scale", true)),
+    WITH("clip", CLAMP, A("min", -INFINITY, .tensors = {"Min"}),
+         B("max", INFINITY, .tensors = {"Max"})),
+    WITH("pow", POWER, A("factor", 1, .tensors = {"FactorTensor"})),
+    WITH("round", ROUND, OPTION("half_to_even", false)),
+    WITH("logit", LOGIT, A("eps", 1e-6f)),
+    PLAIN("abs", ABS), PLAIN("sign", SIGN), PLAIN("square", SQUARE),
+    PLAIN("floor", FLOOR), PLAIN("ceil", CEIL), PLAIN("trunc", TRUNC),
+    PLAIN("reciprocal", RECIPROCAL), PLAIN("sqrt", SQRT), PLAIN("rsqrt", RSQRT),
+    PLAIN("exp", EXP), PLAIN("expm1", EXPM1), PLAIN("erf", ERF), PLAIN("lgamma", LGAMMA),
+    PLAIN("log", LOG), PLAIN("log2", LOG2), PLAIN("log10", LOG10), PLAIN("log1p", LOG1P),
+    PLAIN("sin", SIN), PLAIN("cos", COS), PLAIN("tan", TAN),
+    PLAIN("asin", ASIN), PLAIN("acos", ACOS), PLAIN("atan", ATAN),
+    PLAIN("sinh", SINH), PLAIN("cosh", COSH), PLAIN("tanh", TANH),
+    PLAIN("asinh", ASINH), PLAIN("acosh", ACOSH), PLAIN("atanh", ATANH),
+
+    WITH("relu", CLAMP, B("t_max", INFINITY)),
+    WITH("relu6", CLAMP, B("threshold", 6)),
+    WITH("brelu", CLAMP, A("t_min", 0), B("t_max", 24)),
+    WITH("leaky_relu", LEAKY_RELU, A("alpha", 0.02f)),
+    WITH("hard_sigmoid", HARD_SIGMOID, A("slope", 0.2f), B("offset", 0.5)),
+    WITH("hard_swish", HARD_SWISH, A("threshold", 6), B("scale", 6), C("offset", 3)),
+    WITH("swish", SWISH, A("beta", 1)),
+    WITH("silu", SWISH, A("beta", 1)),
+    WITH("gelu", GELU, OPTION("approximate", false)),
+    WITH("elu", ELU, A("alpha", 1)),
+    WITH("selu", SELU, A("alpha", 1.6732632423543772f), B("scale", 1.0507009873554805f)),
+    WITH("celu", CELU, A("alpha", 1)),
+    WITH("softplus", SOFTPLUS, A("beta", 1), B("threshold", 20)),
+    WITH("soft_relu", SOFT_RELU, A("threshold", 40)),
+    WITH("mish", MISH, A("threshold", 20)),
+    WITH("stanh", SCALED_TANH, A("scale_a", 0.67f), B("scale_b", 1.7159f)),
+    WITH("softshrink", SOFT_SHRINK, A("lambda", 0.5)),
+    WITH("hard_shrink", HARD_SHRINK, A("threshold", 0.5)),
+    WITH("thresholded_relu", THRESHOLDED_RELU, A("threshold", 1), B("value", 0)),
+    PLAIN("sigmoid", SIGMOID), PLAIN("logsigmoid", LOG_SIGMOID),
+    PLAIN("softsign", SOFTSIGN), PLAIN("tanh_shrink", TANH_SHRINK));
+/* clang-format on */
