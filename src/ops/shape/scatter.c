@@ -18,6 +18,7 @@ enum { X, INDEX, UPDATES };
 typedef enum { REPLACE, ADD, CLEAR } update_kind;
 
 /* Blocks of a fixed size are what the compiler turns into vectors. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define DEFINE_ADD(name, type)                                                       \
   static void name(type *restrict sums, const type *restrict terms, int64_t count) { \
     int64_t i = 0;                                                                   \
@@ -26,7 +27,6 @@ typedef enum { REPLACE, ADD, CLEAR } update_kind;
     }                                                                                \
     for (; i < count; i++) sums[i] += terms[i];                                      \
   }
-/* NOLINTBEGIN(bugprone-macro-parentheses) */
 DEFINE_ADD(add_floats, float)
 DEFINE_ADD(add_doubles, double)
 DEFINE_ADD(add_words, uint32_t)
