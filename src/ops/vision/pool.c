@@ -353,8 +353,8 @@ static oar_status pool_with_index_infer(oar_call *call) {
 
 #define WINDOW_SPECS                                                                          \
   OAR_WINDOW_ATTRS(pool_attrs), OAR_ATTR_AS("ceil_mode", BOOL, pool_attrs, window.ceil_mode), \
-      OAR_ATTR(INTS, pool_attrs, ksize, .tensors = {"KernelSize"}),                           \
-      OAR_ATTR(BOOL, pool_attrs, global_pooling), OAR_ATTR(BOOL, pool_attrs, adaptive)
+      OAR_ATTR(INTS, pool_attrs, ksize), OAR_ATTR(BOOL, pool_attrs, global_pooling),          \
+      OAR_ATTR(BOOL, pool_attrs, adaptive)
 
 static const oar_attr_spec pool_specs[] = {
     WINDOW_SPECS,
