@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from support.models import one_op
+from support.models import one_op, with_lod
 
 
 def random_boxes(rng, *shape):

@@ -40,6 +40,17 @@ class Double(float):
     """An attribute that is stored as a float64. Other floats are stored as float32."""
 
 
+class _LodArray(np.ndarray):
+    lod = ()
+
+
+def with_lod(array, lod):
+    """An array that is fed with this LoD, by an interpreter that has Oar or one that lacks it."""
+    array = array.view(_LodArray)
+    array.lod = lod
+    return array
+
+
 def _varint(number):
     number &= (1 << 64) - 1
     encoded = bytearray()
