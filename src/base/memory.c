@@ -74,16 +74,44 @@ static void *map_huge(size_t bytes) {
   return mapped + head;
 }
 
+/* Fresh pages cost more than most kernels, so a few freed mappings wait for the next outputs. Each
+ * holds its own length. A request that none can serve frees them all, so they never add to a peak.
+ */
+#define LARGEST_SPARE ((size_t)16 << 20)
+static size_t *_Atomic spares[4];
+
+static void *take_spare(size_t length) {
+  for (size_t i = 0; i < OAR_COUNT_OF(spares); i++) {
+    size_t *spare = atomic_exchange(&spares[i], NULL);
+    if (!spare) continue;
+    const size_t kept = *spare >= length ? length : 0;
+    if (*spare > kept) munmap((char *)spare + kept, *spare - kept);
+    if (kept) return spare;
+  }
+  return NULL;
+}
+
+static bool keep_spare(size_t *memory, size_t length) {
+  *memory = length;
+  for (size_t i = 0; i < OAR_COUNT_OF(spares) && length <= LARGEST_SPARE; i++) {
+    if (atomic_compare_exchange_strong(&spares[i], &(size_t *){NULL}, memory)) return true;
+  }
+  return false;
+}
+
 void *oar_bulk_alloc(size_t bytes) {
   if (!allowed(bytes, 1)) return NULL;
-  if (bytes >= HUGE_PAGE) return map_huge(bytes);
+  if (bytes >= HUGE_PAGE) {
+    void *spare = take_spare(whole_pages(bytes));
+    return spare ? spare : map_huge(bytes);
+  }
   void *memory;
   return posix_memalign(&memory, OAR_ALIGNMENT, oar_max(bytes, 1)) == 0 ? memory : NULL;
 }
 
 void oar_bulk_free(void *memory, size_t bytes) {
   if (memory && bytes >= HUGE_PAGE) {
-    munmap(memory, whole_pages(bytes));
+    if (!keep_spare(memory, whole_pages(bytes))) munmap(memory, whole_pages(bytes));
   } else {
     free(memory);
   }

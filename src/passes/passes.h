@@ -8,6 +8,7 @@ typedef struct {
   oar_graph *graph;
   oar_precision precision;
   oar_op_finder *find_op;
+  const oar_fusion *(*find_fusion)(const char *name);
   /* Runs a node whose inputs are constants, and makes its outputs constants. False if it cannot. It
    * knows only the values that the graph had before any pass. */
   bool (*evaluate)(void *arg, oar_node *node);
@@ -21,5 +22,9 @@ oar_status oar_passes_run(const oar_pass *pass);
 /* Each pass rewrites one block of an analysed graph. It removes a node by setting it to NULL. */
 oar_status oar_fold_constants(const oar_pass *pass, oar_block *block);
 oar_status oar_remove_dead_nodes(const oar_pass *pass, oar_block *block);
+oar_status oar_fold_affine(const oar_pass *pass, oar_block *block);
+oar_status oar_fuse_activations(const oar_pass *pass, oar_block *block);
+oar_status oar_merge_shortcut_gates(const oar_pass *pass, oar_block *block);
+oar_status oar_group_convolutions(const oar_pass *pass, oar_block *block);
 
 #endif

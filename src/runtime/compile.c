@@ -1,6 +1,7 @@
 #include "runtime/compile.h"
 
 #include "base/memory.h"
+#include "ops/fusions.h"
 #include "ops/registry.h"
 #include "passes/passes.h"
 #include "runtime/block.h"
@@ -37,7 +38,8 @@ static oar_status optimise(oar_graph *graph, const oar_team *team, oar_precision
   context->team = team;
   context->precision = OAR_PRECISION_EXACT;
   context->memory_limit = FOLDING_MEMORY_LIMIT;
-  const oar_pass pass = {graph, precision, oar_registry_find, evaluate, context, err};
+  const oar_pass pass = {graph,   precision, oar_registry_find, oar_fusion_find, evaluate,
+                         context, err};
   const oar_status status = oar_passes_run(&pass);
   oar_context_destroy(context);
   return status;

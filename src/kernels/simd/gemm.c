@@ -49,10 +49,38 @@ OAR_INLINE void multiply_tile(const tile_place *at, const float *b, prefetcher *
   tile_finish(at, sums, rows, vectors);
 }
 
+/* In one panel a lone row has too few sums to hide the latency of a multiply-add, so it takes
+ * several panels at once. Gives the first column that is left. */
+OAR_INLINE int64_t multiply_lone_row(const oar_gemm_block *block, int64_t first_depth,
+                                     int vectors) {
+  enum { PANELS = 4 };
+  const int64_t width = vectors * VEC_LANES, depth = block->b->depth;
+  int64_t column = block->first_column;
+  for (; column + PANELS * width <= block->end_column; column += PANELS * width) {
+    const tile_place at = tile_place_of(block, column, PANELS * width);
+    const float *b = block->b->panels + column * depth + first_depth * width;
+    vec sums[TILE_MAX_SUMS];
+    tile_start(&at, sums, 1, PANELS * vectors);
+    for (int64_t k = 0; k < block->runs.length; k++, b += width) {
+      const vec x = vec_splat(block->a[0][k]);
+      FOR_UNROLLED(i, PANELS * vectors) {
+        const vec weights = vec_load(b + i / vectors * width * depth + i % vectors * VEC_LANES);
+        sums[i] = vec_fma(x, weights, sums[i]);
+      }
+    }
+    tile_finish(&at, sums, 1, PANELS * vectors);
+  }
+  return column;
+}
+
 static void multiply(const oar_gemm_block *block, int64_t first_depth) {
   const oar_packed *packed = block->b;
-  for (int64_t column = block->first_column; column < block->end_column;
-       column += packed->panel_width) {
+  int64_t column = block->first_column;
+  if (block->rows == 1 && block->runs.outer * block->runs.inner == 1) {
+    column = packed->panel_width == 2 * VEC_LANES ? multiply_lone_row(block, first_depth, 2)
+                                                  : multiply_lone_row(block, first_depth, 3);
+  }
+  for (; column < block->end_column; column += packed->panel_width) {
     const int64_t width =
         oar_min(packed->panel_width, oar_round_up(packed->columns - column, VEC_LANES));
     const float *b = packed->panels + column * packed->depth + first_depth * width;

@@ -18,6 +18,14 @@
 #define FOR_UNROLLED(index, count) \
   VEC_UNROLL for (int index = 0; index < (count); index++)  // NOLINT(bugprone-macro-parentheses)
 
+/* Holds a value in a register, where the compiler would load it again for each use. */
+OAR_INLINE vec vec_keep(vec x) {
+#if defined(VEC_X86)
+  __asm__("" : "+v"(x));
+#endif
+  return x;
+}
+
 /* The activations that are short enough to apply in registers. The others take a second pass. */
 OAR_INLINE bool activates_in_registers(const oar_activation *activation) {
   return !activation || activation->kind == OAR_ACT_NONE || activation->kind == OAR_ACT_CLAMP ||

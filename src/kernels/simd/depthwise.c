@@ -1,0 +1,204 @@
+#include "kernels/depthwise.h"
+
+#include "kernels/simd/tile.h"
+
+#define TILE OAR_DEPTHWISE_TILE
+#define MAX_UNROLLED_KERNEL 7
+
+/* A last vector that would be partial overlaps the one before instead, and stores the same values.
+ */
+OAR_INLINE int64_t vector_start(int64_t channel, int64_t channels) {
+  return oar_max(0, oar_min(channel, channels - VEC_LANES));
+}
+
+static void pack(const float *filter, int64_t channels, int64_t taps, float *packed) {
+  for (int64_t channel = 0; channel < channels; channel += VEC_LANES) {
+    const int64_t first = vector_start(channel, channels);
+    for (int64_t tap = 0; tap < taps; tap++) {
+      for (int64_t lane = 0; lane < VEC_LANES; lane++)
+        *packed++ = first + lane < channels ? filter[(first + lane) * taps + tap] : 0;
+    }
+  }
+}
+
+/* Up to TILE outputs of one row. */
+typedef struct {
+  const oar_stage *stage;
+  const oar_activation *activation; /* if it is applied in registers */
+  uintptr_t in; /* the first tap that is in a real row; its column may be padding */
+  int64_t in_row_bytes, in_pixel_bytes;
+  int64_t first_row, rows; /* of the kernel, without those in the padding */
+  oar_span columns;        /* that are not padding, counted from the first tap */
+  float *out;
+  int64_t out_stride, count;
+} row_tile;
+
+OAR_INLINE const float *at_address(uintptr_t address) {
+  return (const float *)address;
+}  // NOLINT(performance-no-int-to-ptr)
+
+/* Each input is loaded once, for all the outputs that read it. */
+OAR_INLINE void convolve_unrolled(const row_tile *tile, int kernel, int stride, bool at_edge) {
+  const oar_stage *stage = tile->stage;
+  const int64_t channels = stage->out_channels, pixel_bytes = tile->in_pixel_bytes;
+  const uint32_t real = at_edge ? (1u << oar_clamp(tile->columns.end, 0, 31)) -
+                                      (1u << oar_clamp(tile->columns.begin, 0, 31))
+                                : UINT32_MAX;
+  for (int64_t vector = 0; vector < channels; vector += VEC_LANES) {
+    const int64_t channel = oar_min(vector, channels - VEC_LANES);
+    const float *taps =
+        stage->factors + (vector * stage->y.kernel + tile->first_row * VEC_LANES) * kernel;
+    const vec bias = stage->bias ? vec_load(stage->bias + channel) : (vec){0};
+    vec sums[TILE];
+    FOR_UNROLLED(i, TILE) sums[i] = bias;
+    uintptr_t row = tile->in + channel * sizeof(float);
+    for (int64_t ky = 0; ky < tile->rows;
+         ky++, row += tile->in_row_bytes, taps += kernel * VEC_LANES) {
+      vec weights[MAX_UNROLLED_KERNEL];
+      FOR_UNROLLED(kx, kernel) weights[kx] = vec_load(taps + kx * VEC_LANES);
+      uintptr_t pixel = row;
+      FOR_UNROLLED(column, (TILE - 1) * stride + kernel) {
+        if (!at_edge || (real >> column & 1)) {
+          const vec x = vec_keep(vec_load(at_address(pixel)));
+          FOR_UNROLLED(i, TILE) {
+            const int kx = column - i * stride;
+            if (kx >= 0 && kx < kernel) sums[i] = vec_fma(x, weights[kx], sums[i]);
+          }
+        }
+        pixel += pixel_bytes;
+        __asm__(""
+                : "+r"(pixel)); /* or the compiler keeps a pointer for each column, on the stack */
+      }
+    }
+    activate_sums(sums, TILE, tile->activation);
+    float *out = tile->out + channel;
+    const int64_t out_stride = tile->out_stride, count = at_edge ? tile->count : TILE;
+    FOR_UNROLLED(i, TILE) {
+      if (i < count) vec_store(out + i * out_stride, sums[i]);
+    }
+  }
+}
+
+/* Any kernel, stride and dilation, and fewer channels than lanes. */
+static void convolve_any(const row_tile *tile) {
+  const oar_stage *stage = tile->stage;
+  const int64_t channels = stage->out_channels, kernel = stage->x.kernel, stride = stage->x.stride;
+  const oar_span real = tile->columns;
+  for (int64_t vector = 0; vector < channels; vector += VEC_LANES) {
+    const int64_t channel = vector_start(vector, channels);
+    const float *taps =
+        stage->factors + (vector * stage->y.kernel + tile->first_row * VEC_LANES) * kernel;
+    const vec bias = stage->bias ? vec_load_upto(stage->bias + channel, channels) : (vec){0};
+    vec sums[TILE];
+    FOR_UNROLLED(i, TILE) sums[i] = bias;
+    for (int64_t ky = 0; ky < tile->rows; ky++) {
+      const uintptr_t row = tile->in + ky * tile->in_row_bytes + channel * sizeof(float);
+      for (int64_t kx = 0; kx < kernel; kx++, taps += VEC_LANES) {
+        const vec weight = vec_load(taps);
+        FOR_UNROLLED(i, TILE) {
+          const int64_t column = i * stride + kx * stage->x.dilation;
+          if (column < real.begin || column >= real.end) continue;
+          sums[i] = vec_fma(
+              vec_load_upto(at_address(row + (uintptr_t)column * tile->in_pixel_bytes), channels),
+              weight, sums[i]);
+        }
+      }
+    }
+    activate_sums(sums, TILE, tile->activation);
+    vec results[TILE];
+    FOR_UNROLLED(i, TILE) results[i] = sums[i];
+    for (int64_t i = 0; i < tile->count; i++)
+      vec_store_upto(tile->out + i * tile->out_stride + channel, results[i], channels);
+  }
+}
+
+#define DEFINE_UNROLLED(kernel, stride)                                                      \
+  static void convolve_##kernel##_##stride(const row_tile *tile) {                           \
+    if (tile->columns.begin <= 0 && tile->columns.end >= (TILE - 1) * (stride) + (kernel) && \
+        tile->count == TILE) {                                                               \
+      convolve_unrolled(tile, kernel, stride, false);                                        \
+    } else {                                                                                 \
+      convolve_unrolled(tile, kernel, stride, true);                                         \
+    }                                                                                        \
+  }
+DEFINE_UNROLLED(3, 1)
+DEFINE_UNROLLED(3, 2)
+DEFINE_UNROLLED(5, 1)
+DEFINE_UNROLLED(5, 2)
+DEFINE_UNROLLED(7, 1)
+
+typedef void tile_kernel(const row_tile *tile);
+
+static tile_kernel *choose_kernel(const oar_stage *stage) {
+  static tile_kernel *const unrolled[MAX_UNROLLED_KERNEL + 1][3] = {
+      [3] = {NULL, convolve_3_1, convolve_3_2},
+      [5] = {NULL, convolve_5_1, convolve_5_2},
+      [7] = {NULL, convolve_7_1}};
+  const oar_stage_axis *x = &stage->x;
+  const bool listed = x->kernel <= MAX_UNROLLED_KERNEL && x->stride <= 2 && x->dilation == 1 &&
+                      stage->out_channels >= VEC_LANES;
+  return listed && unrolled[x->kernel][x->stride] ? unrolled[x->kernel][x->stride] : convolve_any;
+}
+
+static void activate_row(const oar_activation *activation, float *out, int64_t count,
+                         int64_t stride, int64_t channels) {
+  const int64_t together = stride == channels ? count : 1;
+  for (int64_t x = 0; x < count; x += together)
+    oar_unary()->activate(activation, out + x * stride, out + x * stride, together * channels);
+}
+
+static void convolve(const oar_stage *stage, const oar_pixels *in, const oar_pixels *out,
+                     int64_t image, oar_rect rect) {
+  tile_kernel *kernel = choose_kernel(stage);
+  const oar_stage_axis *y_axis = &stage->y, *x_axis = &stage->x;
+  const bool in_registers = activates_in_registers(stage->activation);
+  const int64_t width = oar_span_size(rect.x);
+  row_tile tile = {stage, in_registers ? stage->activation : NULL,
+                   .in_row_bytes = y_axis->dilation * in->row_stride * (int64_t)sizeof(float),
+                   .in_pixel_bytes = in->pixel_stride * (int64_t)sizeof(float),
+                   .out_stride = out->pixel_stride};
+  for (int64_t y = rect.y.begin; y < rect.y.end; y++) {
+    const int64_t top = y * y_axis->stride - y_axis->pad;
+    tile.first_row = oar_min(oar_ceil_div(oar_max(-top, 0), y_axis->dilation), y_axis->kernel);
+    tile.rows =
+        oar_min(oar_ceil_div(oar_max(y_axis->in - top, 0), y_axis->dilation), y_axis->kernel) -
+        tile.first_row;
+    const uintptr_t row = (uintptr_t)oar_pixel(
+        in, image, tile.rows > 0 ? top + tile.first_row * y_axis->dilation : in->rect.y.begin,
+        in->rect.x.begin);
+    float *out_row = oar_pixel(out, image, y, rect.x.begin);
+    for (int64_t x = 0; x < width; x += TILE) {
+      const int64_t left = (rect.x.begin + x) * x_axis->stride - x_axis->pad;
+      tile.in = row + (uintptr_t)(left - in->rect.x.begin) * tile.in_pixel_bytes;
+      tile.columns = (oar_span){in->rect.x.begin - left, in->rect.x.end - left};
+      tile.out = out_row + x * out->pixel_stride;
+      tile.count = oar_min(TILE, width - x);
+      kernel(&tile);
+    }
+    if (!in_registers)
+      activate_row(stage->activation, out_row, width, out->pixel_stride, stage->out_channels);
+  }
+}
+
+static void scale(const oar_stage *stage, const oar_pixels *in, const oar_pixels *out,
+                  int64_t image, oar_rect rect) {
+  const int64_t channels = stage->out_channels, width = oar_span_size(rect.x);
+  const float *factors = stage->factors + image * channels;
+  for (int64_t y = rect.y.begin; y < rect.y.end; y++) {
+    const float *from = oar_pixel(in, image, y, rect.x.begin);
+    float *row = oar_pixel(out, image, y, rect.x.begin), *to = row;
+    for (int64_t x = 0; x < width; x++, from += in->pixel_stride, to += out->pixel_stride) {
+      int64_t c = 0;
+      for (; c + VEC_LANES <= channels; c += VEC_LANES)
+        vec_store(to + c, vec_load(from + c) * vec_load(factors + c));
+      if (c < channels)
+        vec_store_part(
+            to + c,
+            vec_load_part(from + c, channels - c) * vec_load_part(factors + c, channels - c),
+            channels - c);
+    }
+    if (stage->activation) activate_row(stage->activation, row, width, out->pixel_stride, channels);
+  }
+}
+
+OAR_DEFINE_KERNELS(depthwise) = {VEC_LANES, pack, convolve, scale};

@@ -1,0 +1,263 @@
+#include "kernels/stage.h"
+
+#include <string.h>
+
+#include "kernels/copy.h"
+#include "kernels/depthwise.h"
+#include "kernels/gemm.h"
+
+/* For the estimates: what one core does in a cycle, and what a tile costs before any work. */
+#define COPIED_FLOATS 6.0
+#define WEIGHT_BYTES 24.0
+#define TILE_CYCLES 300.0
+
+static int64_t extent(const oar_stage_axis *axis, int64_t outputs) {
+  return (outputs - 1) * axis->stride + (axis->kernel - 1) * axis->dilation + 1;
+}
+
+static oar_span padded_input(const oar_stage_axis *axis, oar_span outputs) {
+  const int64_t first = outputs.begin * axis->stride - axis->pad;
+  return (oar_span){first, first + extent(axis, oar_span_size(outputs))};
+}
+
+static oar_span real_input(const oar_stage *stage, const oar_stage_axis *axis, oar_span outputs) {
+  if (stage->kind == OAR_STAGE_SPREAD)
+    return (oar_span){outputs.begin / axis->stride, oar_ceil_div(outputs.end, axis->stride)};
+  const oar_span padded = padded_input(axis, outputs);
+  const int64_t begin = oar_clamp(padded.begin, 0, axis->in);
+  return (oar_span){begin,
+                    outputs.begin == outputs.end ? begin : oar_clamp(padded.end, begin, axis->in)};
+}
+
+oar_rect oar_stage_input(const oar_stage *stage, oar_rect rect) {
+  return (oar_rect){real_input(stage, &stage->y, rect.y), real_input(stage, &stage->x, rect.x)};
+}
+
+static bool reads_padding(const oar_stage_axis *axis, oar_span outputs) {
+  const oar_span padded = padded_input(axis, outputs);
+  return padded.begin < 0 || padded.end > axis->in;
+}
+
+static bool must_gather(const oar_stage *stage, oar_rect rect) {
+  return stage->planar_input || reads_padding(&stage->y, rect.y) ||
+         reads_padding(&stage->x, rect.x);
+}
+
+/* The input is gathered as a padded rectangle or, if wide dilation makes that larger, tap by tap.
+ */
+static int64_t padded_pixels(const oar_stage *stage, int64_t height, int64_t width) {
+  return oar_size_mul(oar_max(extent(&stage->y, height), 0), oar_max(extent(&stage->x, width), 0));
+}
+
+static int64_t tap_pixels(const oar_stage *stage, int64_t height, int64_t width) {
+  return oar_size_mul(height * width, stage->y.kernel * stage->x.kernel);
+}
+
+static oar_packed group_matrix(const oar_stage *stage) {
+  return (oar_packed){stage->y.kernel * stage->x.kernel * (stage->in_channels / stage->groups),
+                      stage->out_channels / stage->groups, stage->product};
+}
+
+int64_t oar_stage_max_channel_parts(const oar_stage *stage) {
+  if (stage->kind != OAR_STAGE_DENSE) return 1;
+  return stage->groups > 1 ? stage->groups
+                           : oar_max(1, stage->out_channels / (3 * oar_gemm()->lanes));
+}
+
+static int64_t input_size(const oar_stage *stage, const oar_stage_axis *axis, int64_t outputs) {
+  return oar_clamp(stage->kind == OAR_STAGE_SPREAD ? (outputs + 2 * axis->stride - 2) / axis->stride
+                                                   : extent(axis, outputs),
+                   0, axis->in);
+}
+
+oar_stage_cost oar_stage_estimate(const oar_stage *stage, int64_t height, int64_t width,
+                                  int64_t channel_parts) {
+  oar_stage_cost cost = {input_size(stage, &stage->y, height), input_size(stage, &stage->x, width),
+                         0, TILE_CYCLES};
+  if (stage->kind == OAR_STAGE_DENSE) {
+    const oar_packed matrix = group_matrix(stage);
+    const double rows = (double)(height * width + 2),
+                 passes = (double)oar_ceil_div(height * width, OAR_GEMM_ROWS);
+    const double group_cycles = rows * oar_gemm_row_cycles(&matrix) +
+                                passes * (double)oar_gemm_weight_bytes(&matrix) / WEIGHT_BYTES;
+    if (must_gather(stage, oar_stage_output(stage))) {
+      cost.scratch_floats = oar_size_mul(
+          oar_min(padded_pixels(stage, height, width), tap_pixels(stage, height, width)),
+          stage->in_channels);
+    }
+    cost.cycles += group_cycles * (double)stage->groups / (double)channel_parts +
+                   (double)cost.scratch_floats / COPIED_FLOATS;
+  } else if (stage->kind == OAR_STAGE_DEPTHWISE) {
+    const double vectors = (double)height * (double)oar_round_up(width, OAR_DEPTHWISE_TILE) *
+                           (double)oar_ceil_div(stage->out_channels, oar_depthwise()->lanes);
+    cost.cycles += vectors * (0.6 * (double)(stage->y.kernel * stage->x.kernel) + 3);
+  } else {
+    cost.cycles += (double)(height * width) * (double)stage->out_channels / COPIED_FLOATS;
+  }
+  return cost;
+}
+
+/* `count` input positions from `first`, `step` apart. */
+typedef struct {
+  int64_t first, step, count;
+} samples;
+
+static oar_span real_samples(samples axis, int64_t size) {
+  const int64_t begin = oar_min(oar_ceil_div(oar_max(-axis.first, 0), axis.step), axis.count);
+  return (oar_span){
+      begin, oar_clamp(oar_ceil_div(oar_max(size - axis.first, 0), axis.step), begin, axis.count)};
+}
+
+/* Copies the samples that are not padding to rows of pixels `stride` floats apart. */
+static void gather(const oar_stage *stage, const oar_pixels *in, int64_t image, samples y,
+                   samples x, float *out, int64_t stride) {
+  const oar_rect real = {real_samples(y, stage->y.in), real_samples(x, stage->x.in)};
+  if (oar_rect_area(real) == 0) return;
+  oar_copy_strided(
+      NULL, 3, (int64_t[]){oar_span_size(real.y), oar_span_size(real.x), stage->in_channels},
+      sizeof(float),
+      oar_pixel(in, image, y.first + real.y.begin * y.step, x.first + real.x.begin * x.step),
+      (int64_t[]){y.step * in->row_stride, x.step * in->pixel_stride, in->channel_stride},
+      out + (real.y.begin * x.count + real.x.begin) * stride,
+      (int64_t[]){x.count * stride, stride, 1});
+}
+
+/* Where the product finds its rows: the tile's first pixel, the steps to the others, and the taps.
+ */
+typedef struct {
+  const float *first;
+  int64_t y_step, x_step, tap_y_step, tap_x_step;
+} dense_input;
+
+static dense_input in_place(const oar_stage *stage, const oar_pixels *in, int64_t image,
+                            oar_rect padded) {
+  return (dense_input){oar_pixel(in, image, padded.y.begin, padded.x.begin),
+                       stage->y.stride * in->row_stride, stage->x.stride * in->pixel_stride,
+                       stage->y.dilation * in->row_stride, stage->x.dilation * in->pixel_stride};
+}
+
+static dense_input find_input(const oar_stage *stage, const oar_pixels *in,
+                              const oar_stage_tile *tile) {
+  const oar_rect rect = tile->rect,
+                 padded = {padded_input(&stage->y, rect.y), padded_input(&stage->x, rect.x)};
+  const int64_t height = oar_span_size(rect.y), width = oar_span_size(rect.x),
+                channels = stage->in_channels;
+  if (tap_pixels(stage, 1, 1) == 0) return (dense_input){in->data};
+  if (!must_gather(stage, rect)) return in_place(stage, in, tile->image, padded);
+  const int64_t pixels =
+      oar_min(padded_pixels(stage, height, width), tap_pixels(stage, height, width));
+  if (reads_padding(&stage->y, rect.y) || reads_padding(&stage->x, rect.x))
+    memset(tile->scratch, 0, pixels * channels * sizeof(float));
+  if (pixels == padded_pixels(stage, height, width)) {
+    gather(stage, in, tile->image, (samples){padded.y.begin, 1, oar_span_size(padded.y)},
+           (samples){padded.x.begin, 1, oar_span_size(padded.x)}, tile->scratch, channels);
+    const oar_pixels gathered = oar_pixels_packed(tile->scratch, padded, channels);
+    return in_place(stage, &gathered, 0, padded);
+  }
+  const int64_t stride = tap_pixels(stage, 1, 1) * channels;
+  for (int64_t ky = 0; ky < stage->y.kernel; ky++) {
+    for (int64_t kx = 0; kx < stage->x.kernel; kx++) {
+      gather(stage, in, tile->image,
+             (samples){padded.y.begin + ky * stage->y.dilation, stage->y.stride, height},
+             (samples){padded.x.begin + kx * stage->x.dilation, stage->x.stride, width},
+             tile->scratch + (ky * stage->x.kernel + kx) * channels, stride);
+    }
+  }
+  return (dense_input){tile->scratch, width * stride, stride, stage->x.kernel * channels, channels};
+}
+
+static oar_gemm_runs runs_of(const oar_stage *stage, const dense_input *input) {
+  oar_gemm_runs runs = {stage->y.kernel, input->tap_y_step, stage->x.kernel, input->tap_x_step,
+                        stage->in_channels / stage->groups};
+  if (runs.inner_step == runs.length) {
+    runs.length *= runs.inner;
+    runs.inner = 1;
+  }
+  return runs;
+}
+
+static void convolve_group(const oar_stage *stage, const dense_input *input, const oar_pixels *out,
+                           const oar_stage_tile *tile, int64_t group, oar_gemm_block *block) {
+  const int64_t in_channel = group * (stage->in_channels / stage->groups),
+                out_channel = group * block->b->columns;
+  const oar_rect rect = tile->rect;
+  block->bias = stage->bias ? stage->bias + out_channel : NULL;
+  block->rows = 0;
+  for (int64_t y = rect.y.begin; y < rect.y.end; y++) {
+    for (int64_t x = rect.x.begin, count; x < rect.x.end; x += count) {
+      count = oar_min(rect.x.end - x, OAR_GEMM_ROWS - block->rows);
+      const float *a = input->first + (y - rect.y.begin) * input->y_step +
+                       (x - rect.x.begin) * input->x_step + in_channel;
+      float *c = oar_pixel(out, tile->image, y, x) + out_channel;
+      for (int64_t i = 0, row = block->rows; i < count; i++, row++) {
+        block->a[row] = a + i * input->x_step;
+        block->c[row] = c + i * out->pixel_stride;
+      }
+      for (int64_t i = 0; block->has_addend && i < count; i++) {
+        block->addend[block->rows + i] =
+            oar_pixel(&stage->addend, tile->image, y, x + i) + out_channel;
+      }
+      block->rows += count;
+      if (block->rows < OAR_GEMM_ROWS) continue;
+      oar_gemm_multiply(block);
+      block->rows = 0;
+    }
+  }
+  if (block->rows) oar_gemm_multiply(block);
+}
+
+static void convolve_dense(const oar_stage *stage, const oar_pixels *in, const oar_pixels *out,
+                           const oar_stage_tile *tile) {
+  const dense_input input = find_input(stage, in, tile);
+  oar_gemm_block block;
+  block.runs = runs_of(stage, &input);
+  block.has_addend = stage->addend.data;
+  block.activation = stage->activation;
+  const bool grouped = stage->groups > 1;
+  const int64_t end = grouped ? stage->groups * (tile->channel_part + 1) / tile->channel_parts : 1;
+  for (int64_t group = stage->groups * tile->channel_part / tile->channel_parts; group < end;
+       group++) {
+    block.b = &stage->packed[group];
+    oar_gemm_choose_columns(&block, grouped ? 0 : tile->channel_part,
+                            grouped ? 1 : tile->channel_parts);
+    convolve_group(stage, &input, out, tile, group, &block);
+  }
+}
+
+static void spread(const oar_stage *stage, const oar_pixels *in, const oar_pixels *out,
+                   const oar_stage_tile *tile) {
+  const int64_t channels = stage->out_channels, y_stride = stage->y.stride,
+                x_stride = stage->x.stride;
+  const oar_span span = tile->rect.x;
+  /* Whole input pixels go as one copy, between the parts of one at each end. */
+  const int64_t whole_begin = oar_min(oar_round_up(span.begin, x_stride), span.end);
+  const int64_t whole_end = oar_max(span.end / x_stride * x_stride, whole_begin);
+  const oar_span pieces[] = {
+      {span.begin, whole_begin}, {whole_begin, whole_end}, {whole_end, span.end}};
+  for (int64_t y = tile->rect.y.begin; y < tile->rect.y.end; y++) {
+    for (const oar_span *piece = pieces; piece < pieces + OAR_COUNT_OF(pieces); piece++) {
+      const int64_t run = oar_min(oar_span_size(*piece), x_stride), bytes = (int64_t)sizeof(float);
+      if (run == 0) continue;
+      const float *from = oar_pixel(in, tile->image, y / y_stride, piece->begin / x_stride) +
+                          (y % y_stride * x_stride + piece->begin % x_stride) * channels;
+      oar_copy()->move((const char *)from, (char *)oar_pixel(out, tile->image, y, piece->begin),
+                       (oar_copy_axis){1},
+                       (oar_copy_axis){oar_span_size(*piece) / run, in->pixel_stride * bytes,
+                                       run * channels * bytes},
+                       run * channels * bytes);
+    }
+  }
+}
+
+void oar_stage_run(const oar_stage *stage, const oar_pixels *in, const oar_pixels *out,
+                   const oar_stage_tile *tile) {
+  if (oar_rect_area(tile->rect) == 0) return;
+  switch (stage->kind) {
+    case OAR_STAGE_DENSE: convolve_dense(stage, in, out, tile); break;
+    case OAR_STAGE_DEPTHWISE:
+      oar_depthwise()->convolve(stage, in, out, tile->image, tile->rect);
+      break;
+    case OAR_STAGE_SCALE: oar_depthwise()->scale(stage, in, out, tile->image, tile->rect); break;
+    case OAR_STAGE_SPREAD: spread(stage, in, out, tile); break;
+  }
+}

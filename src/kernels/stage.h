@@ -1,0 +1,97 @@
+/* A stage: one convolution, or one of its usual neighbours, computed over any rectangle of its
+ * output. A pixel's bits do not depend on the rectangle. */
+#ifndef OAR_KERNELS_STAGE_H
+#define OAR_KERNELS_STAGE_H
+
+#include "kernels/matmul.h"
+
+typedef struct {
+  int64_t begin, end;
+} oar_span;
+
+typedef struct {
+  oar_span y, x;
+} oar_rect;
+
+static inline int64_t oar_span_size(oar_span span) { return span.end - span.begin; }
+static inline int64_t oar_rect_area(oar_rect rect) {
+  return oar_span_size(rect.y) * oar_span_size(rect.x);
+}
+
+/* Part of each image of a batch, in memory. Strides are in floats. Only a dense stage's input may
+ * have a channel stride other than 1. */
+typedef struct {
+  float *data; /* the rectangle's first pixel in the first image */
+  oar_rect rect;
+  int64_t image_stride, row_stride, pixel_stride, channel_stride;
+} oar_pixels;
+
+static inline oar_pixels oar_pixels_packed(float *data, oar_rect rect, int64_t channels) {
+  return (oar_pixels){
+      data, rect, oar_rect_area(rect) * channels, oar_span_size(rect.x) * channels, channels, 1};
+}
+
+static inline float *oar_pixel(const oar_pixels *pixels, int64_t image, int64_t y, int64_t x) {
+  return pixels->data + image * pixels->image_stride +
+         (y - pixels->rect.y.begin) * pixels->row_stride +
+         (x - pixels->rect.x.begin) * pixels->pixel_stride;
+}
+
+/* Output o reads the inputs o * stride - pad + k * dilation, for k below `kernel`; outside, zeros.
+ */
+typedef struct {
+  int64_t in, out, kernel, stride, dilation, pad;
+} oar_stage_axis;
+
+typedef enum {
+  OAR_STAGE_DENSE, /* also grouped */
+  OAR_STAGE_DEPTHWISE,
+  OAR_STAGE_SCALE,  /* by a factor for each image and channel */
+  OAR_STAGE_SPREAD, /* a pixel's channels become stride x stride pixels */
+} oar_stage_kind;
+
+typedef struct {
+  oar_stage_kind kind;
+  oar_stage_axis y, x;
+  int64_t in_channels, out_channels, groups;
+  bool planar_input; /* its channel stride is not 1 */
+  oar_product_kind product;
+  const oar_packed
+      *packed;          /* of a dense stage, for each group; the depth runs over y, x, channel */
+  const float *factors; /* a depthwise stage's packed taps, or the scales */
+  const float *bias;    /* or NULL */
+  oar_pixels addend;    /* of a dense stage, added before the activation; `data` may be NULL */
+  const oar_activation *activation; /* or NULL */
+} oar_stage;
+
+static inline oar_rect oar_stage_output(const oar_stage *stage) {
+  return (oar_rect){{0, stage->y.out}, {0, stage->x.out}};
+}
+
+/* The inputs that a rectangle of outputs reads, padding left out. */
+oar_rect oar_stage_input(const oar_stage *stage, oar_rect rect);
+
+/* What a stage takes for a rectangle of that size. Cycles are an estimate, for choosing tiles. */
+typedef struct {
+  int64_t height, width; /* of its input, at most */
+  int64_t scratch_floats;
+  double cycles;
+} oar_stage_cost;
+oar_stage_cost oar_stage_estimate(const oar_stage *stage, int64_t height, int64_t width,
+                                  int64_t channel_parts);
+
+/* The pieces into which a dense stage's output channels can be split. */
+int64_t oar_stage_max_channel_parts(const oar_stage *stage);
+
+typedef struct {
+  int64_t image;
+  oar_rect rect;
+  int64_t channel_part, channel_parts;
+  float *scratch;
+} oar_stage_tile;
+
+/* `in` must hold oar_stage_input of the tile's rectangle. */
+void oar_stage_run(const oar_stage *stage, const oar_pixels *in, const oar_pixels *out,
+                   const oar_stage_tile *tile);
+
+#endif

@@ -1,0 +1,233 @@
+/* Transposed convolution. The outputs that lie a whole number of strides apart, a phase, all use
+ * the same taps, so each phase is an ordinary convolution. Where the kernel equals the stride,
+ * every phase has one tap, and they are one product whose columns are then spread out. */
+#include <inttypes.h>
+
+#include "kernels/copy.h"
+#include "ops/convolution.h"
+
+#define MAX_STRIDE 256
+
+static const oar_attr_spec transpose_specs[] = {
+    OAR_CONV_ATTRS,
+    OAR_ATTR(INTS, oar_conv_attrs, output_padding),
+    OAR_ATTR(INTS, oar_conv_attrs, output_size),
+};
+
+/* The taps k that reach padded outputs congruent to `phase`: the last of them, and their spacing.
+ */
+typedef struct {
+  int64_t count, last, spacing;
+} phase_taps;
+
+static phase_taps taps_of(const oar_window_axis *axis, int64_t phase) {
+  phase_taps taps = {.spacing = 1};
+  for (int64_t k = 0; k < axis->kernel; k++) {
+    if (k * axis->dilation % axis->stride != phase) continue;
+    if (taps.count++) taps.spacing = k - taps.last;
+    taps.last = k;
+  }
+  return taps;
+}
+
+/* The first output of a phase. */
+static int64_t phase_start(const oar_window_axis *axis, int64_t phase) {
+  return (phase + axis->stride - axis->pad_before % axis->stride) % axis->stride;
+}
+
+static oar_stage_axis phase_axis(const oar_window_axis *axis, int64_t phase) {
+  const phase_taps taps = taps_of(axis, phase);
+  const int64_t start = phase_start(axis, phase);
+  return (oar_stage_axis){axis->in,
+                          oar_ceil_div(oar_max(axis->out - start, 0), axis->stride),
+                          taps.count,
+                          1,
+                          oar_max(1, taps.spacing * axis->dilation / axis->stride),
+                          (taps.last * axis->dilation - start - axis->pad_before) / axis->stride};
+}
+
+/* The part of the window that does not depend on the input. */
+static oar_status filter_window(oar_call *call, const int64_t *in, oar_window *window) {
+  const oar_conv_attrs *attrs = call->attrs;
+  OAR_TRY(oar_window_resolve(window, 2, in, oar_in(call, OAR_CONV_FILTER)->shape.dims + 2,
+                             &attrs->window, call->err));
+  if (window->axes[OAR_HEIGHT].stride > MAX_STRIDE || window->axes[OAR_WIDTH].stride > MAX_STRIDE) {
+    return oar_reject(call, "a stride is past the limit of %d", MAX_STRIDE);
+  }
+  return OAR_OK;
+}
+
+static bool is_depthwise(const oar_call *call) {
+  const int64_t *dims = oar_in(call, OAR_CONV_FILTER)->shape.dims;
+  return dims[1] == 1 && dims[0] == ((const oar_conv_attrs *)call->attrs)->groups;
+}
+
+static bool tiles_exactly(const oar_call *call, const oar_window *window) {
+  const oar_conv_attrs *attrs = call->attrs;
+  bool exact = attrs->groups == 1 && attrs->window.padding_algorithm != OAR_PADDING_SAME &&
+               attrs->output_size.count == 0;
+  for (size_t i = 0; i < attrs->output_padding.count; i++)
+    exact &= attrs->output_padding.items[i] == 0;
+  for (const oar_window_axis *axis = window->axes + OAR_HEIGHT; axis <= window->axes + OAR_WIDTH;
+       axis++) {
+    exact &= axis->kernel == axis->stride && axis->dilation == 1 && axis->pad_before == 0 &&
+             axis->pad_after == 0;
+  }
+  /* An attribute that is given at run time may differ from what the weights were packed for. */
+  const oar_ports *inputs = &call->node->inputs;
+  return exact && inputs->items[inputs->count - 1].slot < OAR_MAX_SLOTS;
+}
+
+static oar_status find_output_size(oar_call *call, oar_window_axis *axis, size_t index) {
+  const oar_conv_attrs *attrs = call->attrs;
+  const int64_t least =
+      oar_size_add(oar_size_mul(oar_max(axis->in - 1, 0), axis->stride), oar_window_extent(axis)) -
+      axis->pad_before - axis->pad_after;
+  const oar_ints *given = attrs->output_size.count ? &attrs->output_size : &attrs->output_padding;
+  if (given->count != 0 && given->count != 2)
+    return oar_reject(call, "output_size and output_padding take two values, not %zu",
+                      given->count);
+  const int64_t wanted = given->count ? oar_max(given->items[index], -1) : 0;
+  const int64_t extra = attrs->output_size.count ? wanted - oar_max(least, 0) : wanted;
+  if (axis->in == 0 || least < 1)
+    return oar_reject(call, "an input of size %" PRId64 " leaves no output", axis->in);
+  if (extra < 0 ||
+      extra >= (attrs->output_size.count ? axis->stride : oar_max(axis->stride, axis->dilation))) {
+    return oar_reject(call, "the output's size must be from %" PRId64 " to less than a stride more",
+                      least);
+  }
+  axis->out = oar_size_add(least, extra);
+  return OAR_OK;
+}
+
+static oar_stage phase_stage(const oar_call *call, int64_t phase_y, int64_t phase_x) {
+  const oar_conv_plan *plan = call->plan;
+  const oar_stage_axis y = phase_axis(&plan->window.axes[OAR_HEIGHT], phase_y),
+                       x = phase_axis(&plan->window.axes[OAR_WIDTH], phase_x);
+  oar_stage stage = oar_conv_stage(call, is_depthwise(call), y.kernel * x.kernel);
+  stage.y = y;
+  stage.x = x;
+  return stage;
+}
+
+static void plan_as_product(oar_call *call) {
+  oar_conv_plan *plan = call->plan;
+  const oar_window_axis *y = &plan->window.axes[OAR_HEIGHT], *x = &plan->window.axes[OAR_WIDTH];
+  oar_stage *product = plan->stages;
+  *product = oar_conv_stage(call, false, 1);
+  product->y = (oar_stage_axis){y->in, y->in, 1, 1, 1};
+  product->x = (oar_stage_axis){x->in, x->in, 1, 1, 1};
+  product->out_channels *= y->stride * x->stride;
+  plan->stages[1] = (oar_stage){OAR_STAGE_SPREAD,
+                                {y->in, y->out, 1, y->stride, 1},
+                                {x->in, x->out, 1, x->stride, 1},
+                                product->out_channels,
+                                plan->out_channels};
+  plan->stage_count = 2;
+  plan->chain = oar_chain_plan(plan->stages, 2, plan->images, call->team);
+  call->thread_scratch_bytes = oar_chain_thread_bytes(&plan->chain);
+}
+
+static oar_status transpose_infer(oar_call *call) {
+  oar_operand *filter = oar_in(call, OAR_CONV_FILTER);
+  oar_conv_plan *plan = call->plan;
+  oar_window_axis *y = &plan->window.axes[OAR_HEIGHT], *x = &plan->window.axes[OAR_WIDTH];
+  const int64_t *sizes;
+  OAR_TRY(oar_conv_check_filter(call, 2));
+  filter->layout = OAR_DENSE;
+  plan->in_channels = filter->shape.dims[0];
+  plan->out_channels = filter->shape.dims[1] * ((const oar_conv_attrs *)call->attrs)->groups;
+  OAR_TRY(oar_conv_check_input(call, 2, &sizes));
+  OAR_TRY(filter_window(call, sizes, &plan->window));
+  OAR_TRY(find_output_size(call, y, 0));
+  OAR_TRY(find_output_size(call, x, 1));
+  OAR_TRY(oar_conv_shape_output(call, 2, false));
+  call->flops = 2 * (double)oar_count(oar_in(call, OAR_CONV_INPUT)) *
+                (double)oar_shape_product(&filter->shape, 1, 4);
+  if (tiles_exactly(call, &plan->window)) {
+    plan_as_product(call);
+    return OAR_OK;
+  }
+  for (int64_t phase = 0; phase < y->stride * x->stride; phase++) {
+    const oar_stage stage = phase_stage(call, phase / x->stride, phase % x->stride);
+    const oar_chain chain = oar_chain_plan(&stage, 1, plan->images, call->team);
+    call->thread_scratch_bytes =
+        oar_max(call->thread_scratch_bytes, oar_chain_thread_bytes(&chain));
+  }
+  return OAR_OK;
+}
+
+static oar_status pack_as_product(oar_call *call, oar_zone *zone, oar_conv_weights *weights) {
+  const oar_operand *filter = oar_in(call, OAR_CONV_FILTER);
+  const int64_t in = filter->shape.dims[0], out = filter->shape.dims[1],
+                taps = oar_shape_product(&filter->shape, 2, 4);
+  float *by_tap = oar_zone_alloc_bulk(call->zone, in * out * taps, sizeof(float));
+  if (!by_tap) return oar_fail_memory(call->err);
+  oar_copy_strided(NULL, 3, (int64_t[]){in, out, taps}, sizeof(float), filter->data,
+                   (int64_t[]){out * taps, taps, 1}, by_tap, (int64_t[]){out * taps, 1, out});
+  OAR_TRY(oar_conv_pack(
+      call, zone, &(oar_filter_view){by_tap, {1, 1, 1, in, out * taps}, {0, 0, 0, out * taps, 1}},
+      false, weights));
+  return oar_conv_pack_bias(call, zone, out, taps, &weights->bias);
+}
+
+static oar_status transpose_prepare(oar_call *call, oar_zone *zone) {
+  oar_window window;
+  OAR_TRY(oar_conv_check_filter(call, 2));
+  if (oar_conv_is_f64(call)) return OAR_OK;
+  OAR_TRY(filter_window(call, (int64_t[]){1, 1}, &window));
+  const oar_window_axis *y = &window.axes[OAR_HEIGHT], *x = &window.axes[OAR_WIDTH];
+  oar_conv_weights *weights = OAR_ZONE_NEW(zone, oar_conv_weights, y->stride * x->stride);
+  if (!weights) return oar_fail_memory(call->err);
+  call->prepared = weights;
+  if (tiles_exactly(call, &window)) return pack_as_product(call, zone, weights);
+
+  const oar_operand *filter = oar_in(call, OAR_CONV_FILTER);
+  const int64_t groups = ((const oar_conv_attrs *)call->attrs)->groups,
+                taps = y->kernel * x->kernel;
+  const int64_t in = filter->shape.dims[0] / groups, out = filter->shape.dims[1];
+  OAR_TRY(oar_conv_pack_bias(call, zone, out * groups, 1, &weights->bias));
+  for (int64_t phase = 0; phase < y->stride * x->stride; phase++) {
+    const phase_taps down = taps_of(y, phase / x->stride), across = taps_of(x, phase % x->stride);
+    const oar_filter_view view = {
+        (const float *)filter->data + down.last * x->kernel + across.last,
+        {groups, down.count, across.count, in, out},
+        {in * out * taps, -down.spacing * x->kernel, -across.spacing, out * taps, taps}};
+    weights[phase].bias = weights->bias;
+    OAR_TRY(oar_conv_pack(call, zone, &view, is_depthwise(call), &weights[phase]));
+  }
+  return OAR_OK;
+}
+
+static oar_status transpose_run(oar_call *call) {
+  if (oar_conv_is_f64(call)) return oar_conv_run_f64(call, true);
+  const oar_conv_plan *plan = call->plan;
+  if (plan->stage_count) return oar_conv_run_stages(call);
+  const oar_window_axis *y = &plan->window.axes[OAR_HEIGHT], *x = &plan->window.axes[OAR_WIDTH];
+  const bool last = oar_conv_channels_named_last(call);
+  const oar_pixels in = oar_pixels_of(oar_in(call, OAR_CONV_INPUT), last, 0),
+                   whole = oar_pixels_of(oar_out(call, 0), last, 0);
+  for (int64_t phase = 0; phase < y->stride * x->stride; phase++) {
+    oar_stage stage = phase_stage(call, phase / x->stride, phase % x->stride);
+    const oar_chain chain = oar_chain_plan(&stage, 1, plan->images, call->team);
+    if (chain.images == 0) continue;
+    oar_pixels out = whole;
+    out.data =
+        oar_pixel(&whole, 0, phase_start(y, phase / x->stride), phase_start(x, phase % x->stride));
+    out.row_stride *= y->stride;
+    out.pixel_stride *= x->stride;
+    oar_stage_set_weights(&stage, (const oar_conv_weights *)call->prepared + phase);
+    oar_chain_run(call->team, &chain, &stage, &in, &out, call->thread_scratch,
+                  call->thread_scratch_bytes);
+  }
+  return OAR_OK;
+}
+
+#define TRANSPOSE(op_name)                                                           \
+  {                                                                                  \
+    op_name, OAR_CONV_SCHEMA, OAR_ATTRS(oar_conv_attrs, transpose_specs),            \
+        .infer = transpose_infer, .prepare = transpose_prepare, .run = transpose_run \
+  }
+
+OAR_OP_FAMILY(conv_transpose, TRANSPOSE("conv2d_transpose"),
+              TRANSPOSE("depthwise_conv2d_transpose"));

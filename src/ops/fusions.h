@@ -1,0 +1,11 @@
+/* The kernels that run groups of nodes. Passes find the groups. */
+#ifndef OAR_OPS_FUSIONS_H
+#define OAR_OPS_FUSIONS_H
+
+#include "graph/call.h"
+
+extern const oar_fusion oar_fusion_conv_chain;
+
+const oar_fusion *oar_fusion_find(const char *name);
+
+#endif

@@ -1,0 +1,114 @@
+#include "passes/match.h"
+
+#include <string.h>
+
+bool oar_node_is(const oar_node *node, const char *names) {
+  if (!node) return false;
+  const size_t length = strlen(node->op->name);
+  for (const char *name = names;; name++) {
+    if (strncmp(name, node->op->name, length) == 0 && (name[length] == '|' || !name[length]))
+      return true;
+    name = strchr(name, '|');
+    if (!name) return false;
+  }
+}
+
+void *oar_node_attr(const oar_node *node, const char *name) {
+  return (char *)node->attrs + node->op->attrs[oar_op_find_attr(node->op, name)].offset;
+}
+
+oar_value *oar_node_input(const oar_node *node, const char *slot) {
+  return oar_ports_find(&node->inputs, oar_op_find_input(node->op, slot));
+}
+
+bool oar_node_is_plain(const oar_node *node) {
+  return node->outputs.count == 1 && node->outputs.items[0].slot == 0 &&
+         oar_result(node)->dtype == OAR_F32 && node->inputs.count > 0 &&
+         node->inputs.items[node->inputs.count - 1].slot < OAR_MAX_SLOTS;
+}
+
+oar_node *oar_sole_producer(const oar_block *block, const oar_value *value) {
+  const bool sole = value && value->producer && value->home == block && value->use_count == 1;
+  return sole && oar_node_is_plain(value->producer) ? value->producer : NULL;
+}
+
+oar_value *oar_other_input(const oar_node *node, const oar_value *value) {
+  return node->inputs.items[node->inputs.items[0].value == value].value;
+}
+
+const float *oar_constant_floats(const oar_value *value) {
+  return value && value->constant && value->constant->dtype == OAR_F32 ? value->constant->data
+                                                                       : NULL;
+}
+
+/* Takes the caller's reference to the tensor. */
+static float *set_weights(const oar_pass *pass, oar_node *node, const char *slot_name,
+                          oar_tensor *tensor) {
+  const int slot = oar_op_find_input(node->op, slot_name);
+  oar_value *old = oar_ports_find(&node->inputs, slot);
+  oar_value *value = oar_graph_add_constant(pass->graph, old ? old->name : slot_name, tensor);
+  oar_tensor_release(tensor);
+  if (!value) return NULL;
+  if (old) old->use_count--;
+  value->use_count = 1;
+  oar_ports_remove(&node->inputs, slot);
+  return oar_node_add_input(pass->graph, node, slot, value) ? value->constant->data : NULL;
+}
+
+float *oar_own_weights(const oar_pass *pass, oar_node *node, const char *slot) {
+  const oar_value *value = oar_node_input(node, slot);
+  if (value->use_count == 1 && oar_tensor_is_exclusive(value->constant))
+    return value->constant->data;
+  oar_tensor *copy;
+  return oar_tensor_copy(value->constant, OAR_NO_DTYPE, &copy, NULL) == OAR_OK
+             ? set_weights(pass, node, slot, copy)
+             : NULL;
+}
+
+float *oar_new_weights(const oar_pass *pass, oar_node *node, const char *slot,
+                       const oar_shape *shape) {
+  oar_tensor *zeros;
+  return oar_tensor_create(OAR_F32, shape->rank, shape->dims, &zeros, NULL) == OAR_OK
+             ? set_weights(pass, node, slot, zeros)
+             : NULL;
+}
+
+void oar_absorb(oar_block *block, size_t position, oar_node *producer) {
+  oar_value *result = oar_result(block->nodes[position]);
+  producer->outputs.items[0].value = result;
+  result->producer = producer;
+  block->nodes[position] = NULL;
+}
+
+/* Arithmetic with a constant of one element, which must not raise the other side's rank. */
+static bool is_scalar_arithmetic(const oar_node *node, oar_value **input,
+                                 oar_activation *activation) {
+  if (!oar_node_is(node, "elementwise_add|elementwise_sub|elementwise_mul|elementwise_div"))
+    return false;
+  const bool constant_first = oar_first_input(node)->constant;
+  const oar_value *constant = node->inputs.items[!constant_first].value;
+  *input = node->inputs.items[constant_first].value;
+  if (!oar_constant_floats(constant) || oar_tensor_count(constant->constant) != 1 ||
+      constant->constant->shape.rank > (*input)->declared.rank ||
+      !oar_activation_is_identity(&node->epilogue)) {
+    return false;
+  }
+  const float number = *oar_constant_floats(constant);
+  *activation = (oar_activation){.affine = true, .scale = 1, .shift = number};
+  if (oar_node_is(node, "elementwise_sub"))
+    *(constant_first ? &activation->scale : &activation->shift) *= -1;
+  if (oar_node_is(node, "elementwise_mul"))
+    *activation = (oar_activation){.affine = true, .scale = number, .shift = -0.0f};
+  if (oar_node_is(node, "elementwise_div"))
+    *activation = (oar_activation){.affine = true, .scale = 1 / number, .shift = -0.0f};
+  return !(constant_first && oar_node_is(node, "elementwise_div"));
+}
+
+bool oar_node_as_activation(const oar_node *node, oar_value **input, oar_activation *activation) {
+  if (!node || !oar_node_is_plain(node)) return false;
+  if (is_scalar_arithmetic(node, input, activation)) return true;
+  *input = oar_first_input(node);
+  *activation = (oar_activation){0};
+  return node->inputs.count == 1 && node->op->as_activation &&
+         node->op->as_activation(node->op, node->attrs, activation);
+}
