@@ -58,8 +58,8 @@ def activations():
     anywhere = "abs ceil cos elu erf exp floor gelu hard_sigmoid hard_swish leaky_relu logsigmoid"
     anywhere += " relu relu6 round sigmoid sign sin softmax softplus softsign square swish tanh"
     return [
-        *(getattr(L, name)(a) for name in anywhere.split()),
-        *(getattr(L, name)(b) for name in ["log", "reciprocal", "rsqrt", "sqrt"]),
+        *[getattr(L, name)(a) for name in anywhere.split()],
+        *[getattr(L, name)(b) for name in ["log", "reciprocal", "rsqrt", "sqrt"]],
         L.pow(b, 1.5),
         L.leaky_relu(a, alpha=0.3),
         L.clip(a, -0.5, 0.25),
@@ -72,9 +72,9 @@ def arithmetic():
     positive, small = L.greater_than(a, L.zeros([1], "float32")), L.less_than(a, b)
     flags = [L.logical_and(positive, small), L.logical_not(small), L.reduce_any(positive, 1)]
     return [
-        *(getattr(L, "elementwise_" + kind)(a, b) for kind in kinds),
-        *(getattr(L, "reduce_" + kind)(a, 1) for kind in ["sum", "mean", "max", "min", "prod"]),
-        *(L.cast(flag, "float32") for flag in flags),
+        *[getattr(L, "elementwise_" + kind)(a, b) for kind in kinds],
+        *[getattr(L, "reduce_" + kind)(a, 1) for kind in ["sum", "mean", "max", "min", "prod"]],
+        *[L.cast(flag, "float32") for flag in flags],
         L.elementwise_pow(b, a, act="sigmoid"),
         L.reduce_sum(a),
         L.mean(a),

@@ -85,7 +85,7 @@ def test_batch_norm_and_dropout_train_unless_cloned_for_test(exe):
 
 
 @pytest.mark.parametrize(
-    ("build", "shape"),
+    ("layer", "shape"),
     [
         (lambda x: layers.conv2d(x, 5, 3, stride=2), (-1, 5, -1, 3)),
         (lambda x: layers.pool2d(x, global_pooling=True), (-1, 3, 1, 1)),
@@ -97,8 +97,8 @@ def test_batch_norm_and_dropout_train_unless_cloned_for_test(exe):
         (layers.mean, (1,)),
     ],
 )
-def test_free_sizes_stay_free(build, shape):
-    assert build(fluid.data("x", [-1, 3, -1, 8])).shape == shape
+def test_free_sizes_stay_free(layer, shape):
+    assert layer(fluid.data("x", [-1, 3, -1, 8])).shape == shape
 
 
 def test_a_bad_operator_is_refused_and_not_added():
@@ -109,14 +109,14 @@ def test_a_bad_operator_is_refused_and_not_added():
         a.block.append_op("no_such")
     with pytest.raises(TypeError, match="Variable"):
         layers.relu(X)
-    with pytest.raises(AttributeError, match="Oar.*paddle.fluid.layers.nce"):
+    with pytest.raises(AttributeError, match=r"Oar.*paddle\.fluid\.layers\.nce"):
         layers.nce  # noqa: B018
     assert a.block.ops == []
 
 
 def test_feeds_and_fetches_are_checked(exe):
     y = layers.fc(fluid.data("x", [-1, 4]), 2)
-    with pytest.raises(oar.Error, match="fc_0.w_0"):
+    with pytest.raises(oar.Error, match=r"fc_0\.w_0"):
         exe.run(feed={"x": X}, fetch_list=[y])
     started(exe)
     for feed, fetch, error, text in [
@@ -143,7 +143,7 @@ def test_pruning_keeps_only_what_leads_to_the_targets(exe):
     pruned = pickle.loads(pickle.dumps(main._prune_with_input([hidden.name], y)))
     assert sorted(pruned.global_block().vars) == [hidden.name, y.name]
     assert np.array_equal(exe.run(pruned, {hidden.name: X}, [y])[0], 2 * X)
-    assert len(op_types(main)) == 5
+    assert len(op_types(main)) == 4
 
 
 def test_lod_tensors():

@@ -1,5 +1,6 @@
 /* Programs through the public API: built, run, pruned, saved and shared between threads. */
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>

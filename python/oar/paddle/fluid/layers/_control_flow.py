@@ -84,7 +84,7 @@ def cond(
         return None
     mask, results = cast(pred, "int32"), []
     for pair in zip(as_list(if_false), as_list(if_true), strict=True):
-        out = helper.create_variable_for_type_inference(pair[0].dtype, shape=pair[0].shape or None)
+        out = helper.create_variable(None, pair[0].shape or None, pair[0].dtype)
         results.append(helper.emit("select_input", {"X": pair, "Mask": mask}, out=out))
     return results[0] if isinstance(if_true, Variable) else results
 

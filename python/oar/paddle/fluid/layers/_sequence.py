@@ -158,4 +158,7 @@ def lod_reset(
     """Gives `x` the LoD of `y`, or else the offsets that `y` holds, or else `target_lod`."""
     if y is None and target_lod is None:
         raise InvalidArgumentError("lod_reset needs y or target_lod")
-    return emit("lod_reset", {"X": x, "Y": y}, {"target_lod": target_lod})
+    helper = LayerHelper("lod_reset")
+    out = helper.create_variable_for_type_inference(as_variable(x).dtype, shape=x.shape or None)
+    out._redeclare(lod_level=(y and y.lod_level) or 1)
+    return helper.emit("lod_reset", {"X": x, "Y": y}, {"target_lod": target_lod}, out=out)

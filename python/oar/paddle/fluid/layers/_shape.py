@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from oar._errors import InvalidArgumentError, OutOfRangeError, WrongTypeError
+from oar.paddle.fluid import unique_name
 from oar.paddle.fluid._types import as_list
 from oar.paddle.fluid.framework import Variable
 from oar.paddle.fluid.layer_helper import LayerHelper, as_variable, emit
@@ -35,8 +36,11 @@ def reshape(
     inputs, attrs = place_sizes(shape, "shape", "Shape", "ShapeTensor")
     inputs = {"X": x, "Shape": actual_shape} | inputs
     out = helper.emit("reshape2", inputs, attrs, _WITH_XSHAPE)
-    if not out.shape and attrs["shape"]:  # the sizes come in a run, but those given are known
-        out._redeclare(shape=tuple(size or -1 for size in attrs["shape"]))
+    if not out.shape:  # the sizes come in a run, but their number and those given are known
+        sizes = (
+            [-1] * max(shape.shape, default=0) if isinstance(shape, Variable) else attrs["shape"]
+        )
+        out._redeclare(shape=tuple(size or -1 for size in sizes) or None)
     return helper.activate(out, act)
 
 
@@ -115,15 +119,22 @@ def gather_nd(input: Variable, index: Variable, name: str | None = None) -> Vari
     return emit("gather_nd", {"X": input, "Index": index}, None, name)
 
 
-def _cut(op_type: str, x: Variable, attrs: dict[str, Any], **bounds: RunTimeSizes) -> Variable:
-    helper = LayerHelper(op_type)
+def _cut(
+    op_type: str,
+    x: Variable,
+    attrs: dict[str, Any],
+    name: str | None = None,
+    **bounds: RunTimeSizes,
+) -> Variable:
+    helper = LayerHelper(op_type, name)
+    out = helper.create_variable(name, dtype=x.dtype) if name else None
     inputs = {"Input": x}
     for attr, sizes in bounds.items():
         slot = f"{attr.capitalize()}Tensor"
         more_inputs, more_attrs = place_sizes(sizes, attr, slot, f"{slot}List")
         inputs, attrs = inputs | more_inputs, attrs | more_attrs
     flags = [1 if len(inputs) == 1 else -1] * len(attrs["axes"])
-    return helper.emit(op_type, inputs, attrs | {"infer_flags": flags})
+    return helper.emit(op_type, inputs, attrs | {"infer_flags": flags}, out=out)
 
 
 def slice(
@@ -163,6 +174,7 @@ def subscript(x: Variable, item: Any) -> Variable:
     if len(dropped) == len(x.shape):
         dropped = dropped[1:]  # Fluid has no tensor of rank 0
     attrs = {"axes": axes, "decrease_axis": dropped}
+    name = unique_name.generate(f"{x.name}_slice")
     if set(steps) == {1}:
-        return _cut("slice", x, attrs, starts=starts, ends=ends)
-    return _cut("strided_slice", x, attrs, starts=starts, ends=ends, strides=steps)
+        return _cut("slice", x, attrs, name, starts=starts, ends=ends)
+    return _cut("strided_slice", x, attrs, name, starts=starts, ends=ends, strides=steps)
