@@ -77,7 +77,8 @@ class Scope:
     """Named variables. A name is looked for in the scope, and then up its parents."""
 
     def __init__(self, _parent: Scope | None = None) -> None:
-        self._handle = _core.scope_create(_parent._handle if _parent else None)
+        parent = _parent._handle if _parent else None
+        self._handle: _core.ScopeHandle = _core.scope_create(parent)
 
     def var(self, name: str) -> ScopeVariable:
         """The variable of this very scope, made if need be."""
