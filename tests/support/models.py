@@ -18,6 +18,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+try:
+    from oar import Tensor
+except ImportError:
+
+    class Tensor(np.ndarray):
+        """An array with LoD, for Paddle's interpreter."""
+
+
 PADDLE_TYPES = {
     "bool": 0, "int16": 1, "int32": 2, "int64": 3, "float16": 4, "float32": 5, "float64": 6,
     "uint8": 20, "int8": 21, "bfloat16": 22, "complex64": 23, "complex128": 24,
@@ -40,13 +48,8 @@ class Double(float):
     """An attribute that is stored as a float64. Other floats are stored as float32."""
 
 
-class _LodArray(np.ndarray):
-    lod = ()
-
-
 def with_lod(array, lod):
-    """An array that is fed with this LoD, by an interpreter that has Oar or one that lacks it."""
-    array = array.view(_LodArray)
+    array = array.view(Tensor)
     array.lod = lod
     return array
 
