@@ -26,102 +26,99 @@ static oar_status sort_names(oar_zone *zone, oar_strings *names, oar_error *err)
   return OAR_OK;
 }
 
-static oar_status check_files(oar_var_files files, oar_error *err) {
-  if (files.folder || files.combined) return OAR_OK;
-  return oar_fail(err, OAR_INVALID_ARGUMENT, "neither a folder nor a combined file is named");
-}
-
-static oar_status append_save(oar_program *program, const char *type, oar_strings names,
-                              const char *path, oar_error *err) {
-  const oar_op_desc save = {type, OAR_SLOTS((oar_slot_desc){"X", names}),
-                            OAR_WITH(OAR_STRING_ATTR("file_path", path))};
-  if (path && oar_block_desc_copy_op(program, program->blocks[0], &save)) return OAR_OK;
+/* Saving reads variables, and loading writes them. */
+static oar_status append_transfer(oar_program *program, bool saves, const char *type,
+                                  oar_strings names, const char *path, oar_error *err) {
+  oar_op_desc op = {type, OAR_WITH(OAR_STRING_ATTR("file_path", path))};
+  *(saves ? &op.inputs : &op.outputs) = OAR_SLOTS((oar_slot_desc){saves ? "X" : "Out", names});
+  if (path && oar_block_desc_copy_op(program, program->blocks[0], &op)) return OAR_OK;
   return oar_fail_memory(err);
 }
 
-/* Everything is checked before the first file is written. */
-static oar_status build_saver(oar_program *saver, oar_scope *scope, oar_strings names,
-                              oar_var_files files, oar_error *err) {
-  OAR_TRY(sort_names(&saver->zone, &names, err));
-  for (size_t i = 0; i < names.count; i++) {
-    const char *name = names.items[i];
-    if (oar_scope_holds(scope, name) != OAR_HOLDS_TENSOR) {
-      return oar_fail(err, OAR_NOT_FOUND,
-                      "the scope has no tensor '%s' to save; has the startup program run?", name);
+/* Fills an empty program with the operators that save or load `names`, which it sorts. */
+static oar_status build_transfers(oar_program *program, bool saves, oar_strings *names,
+                                  oar_var_files files, oar_error *err) {
+  if (!files.folder && !files.combined) {
+    return oar_fail(err, OAR_INVALID_ARGUMENT, "neither a folder nor a combined file is named");
+  }
+  OAR_TRY(sort_names(&program->zone, names, err));
+  if (files.combined && names->count) {
+    const char *type = saves ? "save_combine" : "load_combine";
+    return append_transfer(program, saves, type, *names, files.combined, err);
+  }
+  for (size_t i = 0; i < names->count; i++) {
+    const oar_strings one = {1, &names->items[i]};
+    if (!oar_path_stays_inside(*one.items)) {
+      return oar_fail(err, OAR_INVALID_ARGUMENT, "variable '%s' names no file inside '%s'",
+                      *one.items, files.folder);
     }
-    if (files.combined) continue;
-    if (!oar_path_stays_inside(name)) {
-      return oar_fail(err, OAR_INVALID_ARGUMENT, "variable '%s' names no file inside '%s'", name,
-                      files.folder);
-    }
-    char *path = oar_path_join(files.folder, name);
-    const oar_status status = append_save(saver, "save", (oar_strings){1, &name}, path, err);
+    char *path = oar_path_join(files.folder, *one.items);
+    const oar_status status =
+        append_transfer(program, saves, saves ? "save" : "load", one, path, err);
     oar_free(path);
     OAR_TRY(status);
   }
-  if (!files.combined || names.count == 0) return OAR_OK;
-  return append_save(saver, "save_combine", names, files.combined, err);
+  return OAR_OK;
 }
 
 oar_status oar_scope_save(oar_scope *scope, oar_strings names, oar_var_files files,
                           oar_error *err) {
+  /* Found out before the first file is written. */
+  for (size_t i = 0; i < names.count; i++) {
+    if (oar_scope_holds(scope, names.items[i]) == OAR_HOLDS_TENSOR) continue;
+    return oar_fail(err, OAR_NOT_FOUND,
+                    "the scope has no tensor '%s' to save; has the startup program run?",
+                    names.items[i]);
+  }
   oar_program *saver;
-  OAR_TRY(check_files(files, err));
   OAR_TRY(oar_program_create(&saver, err));
-  oar_status status = build_saver(saver, scope, names, files, err);
+  oar_status status = build_transfers(saver, true, &names, files, err);
   if (status == OAR_OK) status = oar_program_run(saver, scope, NULL, NULL, err);
   oar_program_destroy(saver);
   return status;
 }
 
-static oar_status load_parameters(oar_scope *scope, oar_var_descs parameters, const char *path,
-                                  oar_error *err) {
-  if (parameters.count == 0) return OAR_OK;
-  oar_map tensors = {0};
-  oar_status status = oar_parameters_read_path(path, parameters, &tensors, err);
-  for (size_t i = 0; status == OAR_OK && i < parameters.count; i++) {
-    const char *name = parameters.items[i]->name;
-    status = oar_scope_set_tensor(scope, name, oar_map_get(&tensors, name), err);
-  }
-  oar_parameters_clear(&tensors);
-  return status;
-}
-
-static const oar_var_desc *find_in_any_block(const oar_program *program, const char *name) {
+static oar_status check_loaded(const oar_program *program, const char *name, const oar_shape *shape,
+                               oar_var_files files, oar_error *err) {
   for (size_t i = 0; program && i < program->block_count; i++) {
     const oar_var_desc *var = oar_map_get(&program->blocks[i]->vars_by_name, name);
-    if (var) return var;
-  }
-  return NULL;
-}
-
-static oar_status declarations_of(oar_zone *zone, oar_strings names, const oar_program *program,
-                                  oar_var_descs *vars, oar_error *err) {
-  OAR_TRY(sort_names(zone, &names, err));
-  oar_var_desc *undeclared = OAR_ZONE_NEW(zone, oar_var_desc, names.count);
-  *vars = (oar_var_descs){names.count, OAR_ZONE_NEW(zone, const oar_var_desc *, names.count)};
-  if (!undeclared || !vars->items) return oar_fail_memory(err);
-  for (size_t i = 0; i < names.count; i++) {
-    const oar_var_desc *declared = find_in_any_block(program, names.items[i]);
-    undeclared[i] = (oar_var_desc){names.items[i], OAR_DESC_TENSOR, .shape.rank = -1};
-    vars->items[i] = declared ? declared : &undeclared[i];
+    /* From Paddle 2.5, what was saved with the shape [1] may have none. */
+    if (!var || oar_var_desc_allows(var, shape->rank ? shape : &OAR_SHAPE(1))) continue;
+    return oar_fail(err, OAR_INVALID_ARGUMENT,
+                    "'%s' is declared with the shape %s, but in '%s' it has %s", name,
+                    oar_shape_text(&var->shape).text,
+                    files.combined ? files.combined : files.folder, oar_shape_text(shape).text);
   }
   return OAR_OK;
 }
 
+static oar_status move_variable(oar_scope *from, oar_scope *to, const char *name, oar_error *err) {
+  oar_tensor *tensor = oar_scope_read(from, name);
+  oar_scope_erase(from, name);
+  return oar_scope_write(to, name, tensor, err);
+}
+
 oar_status oar_scope_load(oar_scope *scope, oar_strings names, oar_var_files files,
                           const oar_program *program, oar_place place, oar_error *err) {
-  OAR_TRY(check_files(files, err));
-  if (place.kind != OAR_PLACE_CPU) {
-    return oar_fail(err, OAR_UNAVAILABLE, "variables can be loaded only onto the CPU");
-  }
-  oar_zone zone = {0};
-  oar_var_descs vars;
-  oar_status status = declarations_of(&zone, names, program, &vars, err);
+  oar_program *loader = NULL;
+  oar_scope *staging = NULL;
+  oar_status status = oar_program_create(&loader, err);
+  if (status == OAR_OK) status = oar_scope_create(NULL, &staging, err);
+  if (status == OAR_OK) status = build_transfers(loader, false, &names, files, err);
   if (status == OAR_OK) {
-    status = load_parameters(scope, vars, files.combined ? files.combined : files.folder, err);
+    status = oar_program_run(loader, staging, &(oar_run_request){.place = place}, NULL, err);
   }
-  oar_zone_clear(&zone);
+  for (size_t i = 0; status == OAR_OK && i < names.count; i++) {
+    oar_tensor *tensor;
+    status = oar_scope_get_tensor(staging, names.items[i], &tensor, err);
+    if (tensor) status = check_loaded(program, names.items[i], &tensor->shape, files, err);
+    oar_tensor_release(tensor);
+  }
+  for (size_t i = 0; status == OAR_OK && i < names.count; i++) {
+    status = move_variable(staging, scope, names.items[i], err);
+  }
+  oar_scope_release(staging);
+  oar_program_destroy(loader);
   return status;
 }
 
@@ -180,6 +177,19 @@ oar_status oar_program_save_model(const oar_program *program, oar_scope *scope, 
   oar_tensor_release(bytes);
   oar_program_destroy(model);
   oar_program_destroy(for_test);
+  return status;
+}
+
+static oar_status load_parameters(oar_scope *scope, oar_var_descs parameters, const char *path,
+                                  oar_error *err) {
+  if (parameters.count == 0) return OAR_OK;
+  oar_map tensors = {0};
+  oar_status status = oar_parameters_read_path(path, parameters, &tensors, err);
+  for (size_t i = 0; status == OAR_OK && i < parameters.count; i++) {
+    const char *name = parameters.items[i]->name;
+    status = oar_scope_set_tensor(scope, name, oar_map_get(&tensors, name), err);
+  }
+  oar_parameters_clear(&tensors);
   return status;
 }
 
