@@ -188,7 +188,7 @@ static const oar_pir_mapping MAPPINGS[] = {
     {"fold", NULL, "X", "Y"},
     {"generate_proposals", "generate_proposals_v2", "Scores BboxDeltas ImShape Anchors Variances",
      "RpnRois RpnRoiProbs RpnRoisNum", "pre_nms_top_n>pre_nms_topN post_nms_top_n>post_nms_topN"},
-    {"grid_sample", "grid_sampler", "X Grid", "Output"},
+    {"grid_sample", "grid_sampler", "X Grid", "Output", "half_to_even=true"},
     {"im2sequence", NULL, "X Y", "Out"},
     {"matrix_nms", NULL, "BBoxes Scores", "Out Index RoisNum"},
     {"max_pool2d_with_index", NULL, "X", "Out Mask", "kernel_size>ksize"},

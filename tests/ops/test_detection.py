@@ -259,7 +259,7 @@ def test_prior_box(square_first, order):
     )
     halves = np.array([[2, 2], [4, 1], [1, 4], [3, 3]])[order]
     np.testing.assert_allclose(
-        boxes[1, 2] * [64, 32, 64, 32], np.hstack([[40, 24] - halves, [40, 24] + halves])
+        boxes[1, 2] * [64, 32, 64, 32], np.hstack([-halves, halves]) + [40, 24] * 2
     )
     np.testing.assert_array_equal(variances, np.broadcast_to(CELLS["variances"], (2, 4, 4, 4)))
 

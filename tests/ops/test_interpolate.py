@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import oar
-from support.models import run_op
+from support.models import Double, run_op
 
 RANKS = {"linear": 1, "nearest": 2, "bilinear": 2, "bicubic": 2, "trilinear": 3}
 
@@ -65,6 +65,12 @@ def test_only_version_2_steps_by_the_scale():
     np.testing.assert_allclose(out, reference(x, "bilinear", [7, 10]), atol=1e-6)
     out = run_op("bilinear_interp_v2", scale=[1.5, 1.5], **attrs)
     np.testing.assert_allclose(out, reference(x, "bilinear", [7, 10], step=1 / 1.5), atol=1e-6)
+
+
+@pytest.mark.parametrize(("scale", "size"), [(0.29, 29), (Double(0.29), 28)])
+def test_the_size_is_rounded_in_the_type_of_the_scale(scale, size):
+    x = np.ones((1, 1, 100), np.float32)
+    assert run_op("linear_interp_v2", X=x, scale=[scale]).shape == (1, 1, size)
 
 
 def test_order_of_the_ways_to_give_a_size():

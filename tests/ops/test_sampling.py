@@ -57,6 +57,14 @@ def test_grid_sampler(mode, padding, corners, shape, dtype):
         np.testing.assert_allclose(got.reshape(len(got), -1).T, expected, atol=1e-5)
 
 
+@pytest.mark.parametrize(("even", "expected"), [(False, [0, 2, 3, 0]), (True, [1, 1, 3, 5])])
+def test_ties_for_the_nearest_pixel(even, expected):
+    x = np.array([[[[1, 2, 3, 4, 5]]]], np.float32)
+    grid = np.array([[[[-1.25, 0], [-0.75, 0], [-0.25, 0], [1.25, 0]]]], np.float32)
+    out = run_op("grid_sampler", "Output", X=x, Grid=grid, mode="nearest", half_to_even=even)
+    assert out.ravel().tolist() == expected
+
+
 def test_positions_that_are_no_numbers():
     x = np.ones((1, 1, 2, 2), np.float32)
     grid = np.array([[[[np.nan, 0], [1e30, 0], [0, -np.inf]]]], np.float32)

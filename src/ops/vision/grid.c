@@ -12,7 +12,7 @@ enum { ZEROS, BORDER, REFLECTION };
 
 typedef struct {
   int mode, padding_mode;
-  bool align_corners;
+  bool align_corners, half_to_even;
   oar_ints output_shape;
 } grid_attrs;
 
@@ -72,8 +72,9 @@ OAR_INLINE int taps_at(const grid_attrs *attrs, const oar_maps *maps, int rank,
   }
   int64_t pixel = 0;
   for (int axis = 0; axis < rank; axis++) {
-    if (!(position[axis] > -0.5 && position[axis] + 0.5 < (double)sizes[axis])) return 0;
-    pixel = pixel * sizes[axis] + (int64_t)(position[axis] + 0.5);
+    const double nearest = attrs->half_to_even ? rint(position[axis]) : round(position[axis]);
+    if (!(nearest >= 0 && nearest < (double)sizes[axis])) return 0;
+    pixel = pixel * sizes[axis] + (int64_t)nearest;
   }
   taps[0] = (oar_sample_tap){pixel * maps->channels, 1};
   return 1;
@@ -166,6 +167,7 @@ static oar_status affine_run(oar_call *call) {
 static const oar_attr_spec sampler_specs[] = {
     OAR_ATTR(CHOICE, grid_attrs, mode, .choices = "bilinear|nearest"),
     OAR_ATTR(CHOICE, grid_attrs, padding_mode, .choices = "zeros|border|reflection"),
+    OAR_ATTR(BOOL, grid_attrs, half_to_even), /* Paddle 3 */
     OAR_ATTR(BOOL, grid_attrs, align_corners, .number = 1),
 };
 static const oar_attr_spec affine_specs[] = {

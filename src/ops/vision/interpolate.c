@@ -90,12 +90,14 @@ static oar_status plan_axis(oar_call *call, interp_plan *plan, int index) {
     return oar_reject(call, "%zu sizes and %zu scales are given for %d spatial axes", sizes.count,
                       scales.count, maps->rank);
   }
-  const float scale = scales.count == 0 ? 0 : (float)scales.items[scales.count == 1 ? 0 : index];
+  const double scale = scales.count == 0 ? 0 : scales.items[scales.count == 1 ? 0 : index];
   int64_t out = axis == OAR_DEPTH ? attrs->out_d : axis == OAR_HEIGHT ? attrs->out_h : attrs->out_w;
   if (sizes.count > 0) {
     out = sizes.items[index];
   } else if (scale > 0) {
-    out = (int64_t)fminf((float)in * scale, 0x1p62F);
+    /* Paddle multiplies in the type that it saved the scale in: float32, or float64 from 3.3. */
+    const double product = (float)scale == scale ? (float)in * (float)scale : (double)in * scale;
+    out = (int64_t)fmin(product, 0x1p62);
   }
   if (out < 1)
     return oar_reject(call, "spatial axis %d would be resized from %" PRId64 " to %" PRId64, index,
