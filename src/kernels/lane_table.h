@@ -24,6 +24,10 @@ static inline bool oar_lane_table_suits(int64_t channels, int64_t in_width, int6
   return 2 * channels < lanes && oar_max(in_width, out_width) < INT32_MAX / (4 * OAR_MAX_LANES);
 }
 
+/* How many rows to make before looking any of them up. A load that straddles two recent stores
+ * waits until all earlier stores reach the cache, and those of the output are slow to. */
+static inline int64_t oar_lane_batch(int64_t row_floats) { return oar_max(1, 2048 / row_floats); }
+
 static inline int64_t oar_lane_stride(int64_t count) { return oar_round_up(count, OAR_MAX_LANES); }
 
 /* The size of a table's memory, in int32. */

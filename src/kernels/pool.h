@@ -38,6 +38,10 @@ typedef struct {
   /* The same over one row of few channels. Twice its length and OAR_LANE_SLACK may be read. */
   void (*narrow_pixels)(oar_pool_kind kind, const float *row, int64_t channels,
                         const oar_pool_lanes *spans, float divisor, float *out);
+  /* Maxima over rows of one channel, and where each first occurs, counting the first float as
+   * `position`. NaN is passed over. The last row is read as that of narrow_pixels is. */
+  void (*locate_maxima)(oar_pool_rows rows, int32_t position, const oar_pool_lanes *spans,
+                        float *out, int32_t *positions);
   /* Each of `images` runs of `count` adjacent pixels gives one pixel. */
   void (*whole)(oar_pool_kind kind, const float *in, int64_t images, int64_t count,
                 int64_t channels, float divisor, float *out);

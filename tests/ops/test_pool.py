@@ -112,15 +112,20 @@ def test_windows_wholly_in_the_padding(channels):
     np.testing.assert_array_equal(out, expected)
 
 
-@pytest.mark.parametrize("rank", [2, 3])
-def test_mask_names_the_first_maximum(rank):
-    x = np.random.default_rng(0).integers(0, 5, (2, 3, *[4] * rank)).astype(np.float32)
-    window = {"ksize": [2] * rank, "strides": [2] * rank, "paddings": [0] * rank}
-    out, mask = run_op(f"max_pool{rank}d_with_index", ["Out", "Mask"], X=x, **window)
-    pixels = np.arange(4**rank).reshape(x.shape[2:])
-    spans = [list(adaptive(4, 2))] * rank
+@pytest.mark.parametrize("kernel", [[2, 2], [3, 5], [9, 41], [1, 2, 3], [2, 2, 2]])
+@pytest.mark.parametrize("dtype", ["f", "d"])
+def test_mask_names_the_first_maximum(kernel, dtype):
+    sizes = [3, 9, 41][-len(kernel) :]
+    x = np.random.default_rng(0).integers(0, 5, (2, 3, *sizes)).astype(dtype)
+    window = {"ksize": kernel, "strides": kernel, "paddings": [k // 3 for k in kernel]}
+    out, mask = run_op(f"max_pool{len(kernel)}d_with_index", ["Out", "Mask"], X=x, **window)
+    pixels = np.arange(np.prod(sizes)).reshape(sizes)
+    spans = [
+        list(sliding(n, k, k, k // 3, k // 3, False, True))
+        for n, k in zip(sizes, kernel, strict=True)
+    ]
     np.testing.assert_array_equal(out, reference(x, "max", spans))
-    np.testing.assert_array_equal(mask, 100 * out - reference(100 * x - pixels, "max", spans))
+    np.testing.assert_array_equal(mask, 2000 * out - reference(2000 * x - pixels, "max", spans))
 
 
 def test_empty_batch():

@@ -126,6 +126,28 @@ static void narrow_pixels(oar_pool_kind kind, const float *row, int64_t channels
   }
 }
 
+static void locate_maxima(oar_pool_rows rows, int32_t position, const oar_pool_lanes *spans,
+                          float *out, int32_t *positions) {
+  const oar_lane_table begins = spans->begins;
+  for (int64_t i = 0; i < begins.count; i += VEC_LANES) {
+    const int32_t base = begins.bases[i / VEC_LANES];
+    const ivec counts = ivec_load(spans->counts + i);
+    const uvec firsts = (uvec)ivec_load(begins.offsets + i) + (uint32_t)position;
+    vec largest = start(OAR_POOL_MAX), where = (vec)((ivec){0} - 1);
+    for (int64_t row = 0; row < rows.count; row++) {
+      for (int32_t x = 0; x < spans->longest; x++) {
+        const int64_t at = row * rows.step + base + x;
+        const vec next = vec_lookup(rows.first + at, begins.offsets + i, begins.near);
+        const ivec larger = (counts > x) & (next > largest);
+        largest = vec_select(larger, next, largest);
+        where = vec_select(larger, (vec)(firsts + (uint32_t)at), where);
+      }
+    }
+    vec_store_upto(out + i, largest, begins.count - i);
+    vec_store_upto((float *)positions + i, where, begins.count - i);
+  }
+}
+
 OAR_INLINE void planes_of(oar_pool_kind kind, const float *in, int64_t images, int64_t count,
                           float divisor, float *out) {
   const int64_t rest = count % VEC_LANES;
@@ -177,4 +199,4 @@ static void whole(oar_pool_kind kind, const float *in, int64_t images, int64_t c
   }
 }
 
-OAR_DEFINE_KERNELS(pool) = {VEC_LANES, columns, pixels, narrow_pixels, whole};
+OAR_DEFINE_KERNELS(pool) = {VEC_LANES, columns, pixels, narrow_pixels, locate_maxima, whole};

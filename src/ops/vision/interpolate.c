@@ -34,6 +34,7 @@ typedef struct {
 typedef struct {
   const oar_call *call;
   const interp_plan *plan;
+  const oar_resize_kernels *kernels;
   const oar_taps *taps[OAR_MAP_AXES];
   oar_lane_table table;
   const void *in;
@@ -139,7 +140,8 @@ static void plan_scratch(oar_call *call, interp_plan *plan, const oar_operand *x
     plan->columns_at = oar_scratch_add(scratch, out_width, sizeof(int64_t));
     return;
   }
-  oar_scratch_add(&call->thread_scratch_bytes, in_width * maps->channels + OAR_LANE_SLACK,
+  const int64_t length = in_width * maps->channels;
+  oar_scratch_add(&call->thread_scratch_bytes, oar_lane_batch(length) * length + OAR_LANE_SLACK,
                   x->dtype == OAR_F64 ? sizeof(double) : sizeof(float));
 }
 
@@ -157,7 +159,7 @@ static oar_status interp_infer(oar_call *call) {
   OAR_TRY(oar_maps_output(call, &plan->maps, x, out));
   if (oar_shape_equal(&x->shape, &out->shape)) {
     out->alias = x;
-  } else {
+  } else if (oar_count(out) > 0) {
     plan_scratch(call, plan, x, out);
   }
   return OAR_OK;
@@ -188,16 +190,17 @@ static void nearest_rows(void *arg, int64_t begin, int64_t end, int thread) {
   const int64_t element = (int64_t)oar_dtype_size(oar_in(job->call, X)->dtype);
   const int64_t pixel = maps->channels * element, width = maps->out[OAR_WIDTH];
   const int64_t *columns = oar_scratch_at(job->call, job->plan->columns_at);
-  const char *previous = NULL;
+  const int64_t length = maps->in[OAR_WIDTH] * pixel;
+  const char *previous = NULL, *input_end = (const char *)job->in + oar_bytes(oar_in(job->call, X));
   oar_map_row row = oar_maps_row(maps, begin);
   for (int64_t index = begin; index < end; index++, oar_maps_next_row(maps, &row)) {
     const int64_t z = job->taps[OAR_DEPTH][row.z].at[0], y = job->taps[OAR_HEIGHT][row.y].at[0];
     const char *in = (const char *)job->in + oar_maps_input_row(maps, row.image, z, y) * element;
     char *out = (char *)job->out + index * width * pixel;
     if (job->plan->narrow) {
-      float *padded = oar_thread_scratch(job->call, thread);
-      if (in != previous) memcpy(padded, in, maps->in[OAR_WIDTH] * pixel);
-      oar_resize()->blend_lanes(padded, &job->table, NULL, (float *)out);
+      if (input_end - in < length + OAR_LANE_SLACK * element)
+        in = memcpy(oar_thread_scratch(job->call, thread), in, length);
+      job->kernels->blend_lanes((const float *)in, &job->table, NULL, (float *)out);
     } else if (in == previous && pixel < OAR_ALIGNMENT) {
       memcpy(out, out - width * pixel, width * pixel);
     } else {
@@ -222,29 +225,39 @@ static int row_taps(const interp_job *job, oar_map_row row, oar_taps *rows) {
   return 4;
 }
 
+static void blend_row(const interp_job *job, oar_map_row row, int64_t length, float *out) {
+  const float *image =
+      (const float *)job->in + oar_maps_input_row(&job->plan->maps, row.image, 0, 0);
+  oar_taps rows;
+  const int count = row_taps(job, row, &rows);
+  if (count == 1) {
+    memcpy(out, image, length * sizeof(float));
+  } else {
+    job->kernels->blend(image, length, &rows, count, 1, length, out);
+  }
+}
+
 static void blended_rows(void *arg, int64_t begin, int64_t end, int thread) {
   const interp_job *job = arg;
   const interp_plan *plan = job->plan;
   const oar_maps *maps = &plan->maps;
-  const oar_resize_kernels *kernels = oar_resize();
   const int64_t channels = maps->channels, width = maps->out[OAR_WIDTH],
                 length = maps->in[OAR_WIDTH] * channels;
-  float *blended = oar_thread_scratch(job->call, thread);
+  const float *weights = oar_scratch_at(job->call, plan->weights_at);
+  float *blended = oar_thread_scratch(job->call, thread),
+        *out = (float *)job->out + begin * width * channels;
   oar_map_row row = oar_maps_row(maps, begin);
-  for (int64_t index = begin; index < end; index++, oar_maps_next_row(maps, &row)) {
-    const float *image = (const float *)job->in + oar_maps_input_row(maps, row.image, 0, 0);
-    float *out = (float *)job->out + index * width * channels;
-    oar_taps rows;
-    const int count = row_taps(job, row, &rows);
-    if (count == 1) {
-      memcpy(blended, image, length * sizeof(float));
-    } else {
-      kernels->blend(image, length, &rows, count, 1, length, blended);
-    }
-    if (plan->narrow) {
-      kernels->blend_lanes(blended, &job->table, oar_scratch_at(job->call, plan->weights_at), out);
-    } else {
-      kernels->blend(blended, channels, job->taps[OAR_WIDTH], plan->taps, width, channels, out);
+  for (int64_t count; begin < end; begin += count) {
+    count = oar_min(oar_lane_batch(length), end - begin);
+    for (int64_t i = 0; i < count; i++, oar_maps_next_row(maps, &row))
+      blend_row(job, row, length, blended + i * length);
+    for (int64_t i = 0; i < count; i++, out += width * channels) {
+      if (plan->narrow) {
+        job->kernels->blend_lanes(blended + i * length, &job->table, weights, out);
+      } else {
+        job->kernels->blend(blended + i * length, channels, job->taps[OAR_WIDTH], plan->taps, width,
+                            channels, out);
+      }
     }
   }
 }
@@ -281,7 +294,7 @@ static oar_status interp_run(oar_call *call) {
   const interp_plan *plan = call->plan;
   const oar_maps *maps = &plan->maps;
   const oar_operand *x = oar_in(call, X), *out = oar_out(call, OUT);
-  interp_job job = {call, plan, .in = x->data, .out = out->data};
+  interp_job job = {call, plan, oar_resize(), .in = x->data, .out = out->data};
   for (int axis = 0; axis < OAR_MAP_AXES; axis++) {
     oar_taps *taps = oar_scratch_at(call, plan->taps_at[axis]);
     for (int64_t i = 0; i < maps->out[axis]; i++) taps[i] = taps_of(call->attrs, plan, axis, i);

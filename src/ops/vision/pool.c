@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "ops/maps.h"
+#include "ops/sequences.h"
 #include "ops/window.h"
 
 enum { X };
@@ -35,11 +36,13 @@ typedef struct {
 typedef struct {
   const oar_call *call;
   const oar_maps *maps;
+  const oar_pool_kernels *kernels;
   oar_pool_kind kind;
   const oar_pool_span *spans[OAR_MAP_AXES];
   oar_pool_lanes lanes;
   const void *in;
   void *out;
+  int32_t *mask;
 } pool_job;
 
 static oar_pool_span span_of(const pool_attrs *attrs, const pool_plan *plan, int axis,
@@ -135,7 +138,7 @@ static oar_status pool_infer(oar_call *call) {
     plan->begins_at = oar_scratch_add(scratch, oar_lane_table_size(count, 1), sizeof(int32_t));
     plan->counts_at = oar_scratch_add(scratch, oar_lane_stride(count), sizeof(int32_t));
     plan->divisors_at = oar_scratch_add(scratch, oar_lane_stride(count), sizeof(float));
-    row = 2 * row + OAR_LANE_SLACK;
+    row = (oar_lane_batch(row) + 1) * row + OAR_LANE_SLACK;
   }
   oar_scratch_add(&call->thread_scratch_bytes, row, sizeof(float));
   return OAR_OK;
@@ -144,7 +147,11 @@ static oar_status pool_infer(oar_call *call) {
 static pool_job begin_job(const oar_call *call) {
   const pool_attrs *attrs = call->attrs;
   const pool_plan *plan = call->plan;
-  pool_job job = {call, &plan->maps, attrs->pooling_type, .in = oar_in(call, X)->data,
+  pool_job job = {call,
+                  &plan->maps,
+                  oar_pool(),
+                  attrs->pooling_type,
+                  .in = oar_in(call, X)->data,
                   .out = oar_out(call, OUT)->data};
   for (int axis = 0; axis < OAR_MAP_AXES; axis++) {
     oar_pool_span *spans = oar_scratch_at(call, plan->spans_at[axis]);
@@ -173,9 +180,9 @@ static void pool_piece(void *arg, int64_t index, int thread) {
   const int64_t pixels = oar_map_pixels(job->maps->in), channels = job->maps->channels;
   const int64_t image = index / plan->pieces, first = index % plan->pieces * plan->piece_pixels;
   float *partials = oar_scratch_at(job->call, plan->partials_at);
-  oar_pool()->whole(job->kind, (const float *)job->in + (image * pixels + first) * channels, 1,
-                    oar_min(plan->piece_pixels, pixels - first), channels, 1,
-                    partials + index * channels);
+  job->kernels->whole(job->kind, (const float *)job->in + (image * pixels + first) * channels, 1,
+                      oar_min(plan->piece_pixels, pixels - first), channels, 1,
+                      partials + index * channels);
 }
 
 static void pool_images(void *arg, int64_t begin, int64_t end, int thread) {
@@ -186,8 +193,8 @@ static void pool_images(void *arg, int64_t begin, int64_t end, int thread) {
   const float *in = cut ? oar_scratch_at(job->call, plan->partials_at) : job->in;
   const int64_t count = cut ? plan->pieces : oar_map_pixels(job->maps->in),
                 channels = job->maps->channels;
-  oar_pool()->whole(job->kind, in + begin * count * channels, end - begin, count, channels,
-                    whole_divisor(job), (float *)job->out + begin * channels);
+  job->kernels->whole(job->kind, in + begin * count * channels, end - begin, count, channels,
+                      whole_divisor(job), (float *)job->out + begin * channels);
 }
 
 static void pool_whole_images(pool_job *job) {
@@ -227,113 +234,143 @@ static void spread_spans_over_lanes(pool_job *job) {
   job->lanes = (oar_pool_lanes){begins, counts, divisors, longest};
 }
 
-static void pool_rows(void *arg, int64_t begin, int64_t end, int thread) {
-  const pool_job *job = arg;
-  const pool_plan *plan = job->call->plan;
-  const oar_maps *maps = job->maps;
-  const oar_pool_kernels *kernels = oar_pool();
-  const int64_t channels = maps->channels, width = maps->out[OAR_WIDTH];
-  const int64_t length = maps->in[OAR_WIDTH] * channels;
-  float *columns = oar_thread_scratch(job->call, thread);
+/* The input rows of an output row, in the first of its slices. */
+static oar_pool_rows rows_of(const pool_job *job, oar_map_row row) {
+  const oar_pool_span z = job->spans[OAR_DEPTH][row.z], y = job->spans[OAR_HEIGHT][row.y];
+  return (oar_pool_rows){
+      (const float *)job->in + oar_maps_input_row(job->maps, row.image, z.begin, y.begin),
+      z.count > 0 ? y.count : 0, job->maps->in[OAR_WIDTH] * job->maps->channels};
+}
 
-  oar_map_row row = oar_maps_row(maps, begin);
-  for (int64_t index = begin; index < end; index++, oar_maps_next_row(maps, &row)) {
-    const oar_pool_span z = job->spans[OAR_DEPTH][row.z], y = job->spans[OAR_HEIGHT][row.y];
-    const float *in =
-        (const float *)job->in + oar_maps_input_row(maps, row.image, z.begin, y.begin);
-    oar_pool_rows rows = {in, z.count > 0 ? y.count : 0, length};
-    if (plan->narrow || z.count > 1 || y.count > ONE_PASS_ROWS) {
-      for (int64_t slice = 0; slice < oar_max(z.count, 1); slice++) {
-        rows.first = in + slice * maps->in[OAR_HEIGHT] * length;
-        kernels->columns(job->kind, rows, length, slice > 0, columns);
-      }
+static float divisor_of(const pool_job *job, oar_map_row row) {
+  return job->spans[OAR_DEPTH][row.z].divisor * job->spans[OAR_HEIGHT][row.y].divisor;
+}
+
+static void pool_columns(const pool_job *job, oar_map_row row, float *columns) {
+  oar_pool_rows rows = rows_of(job, row);
+  for (int64_t slice = 0; slice < oar_max(job->spans[OAR_DEPTH][row.z].count, 1); slice++) {
+    if (slice > 0) rows.first += job->maps->in[OAR_HEIGHT] * rows.step;
+    job->kernels->columns(job->kind, rows, rows.step, slice > 0, columns);
+  }
+}
+
+static void pool_wide_rows(void *arg, int64_t begin, int64_t end, int thread) {
+  const pool_job *job = arg;
+  const int64_t channels = job->maps->channels, width = job->maps->out[OAR_WIDTH];
+  float *columns = oar_thread_scratch(job->call, thread);
+  oar_map_row row = oar_maps_row(job->maps, begin);
+  for (int64_t index = begin; index < end; index++, oar_maps_next_row(job->maps, &row)) {
+    oar_pool_rows rows = rows_of(job, row);
+    if (job->spans[OAR_DEPTH][row.z].count > 1 || rows.count > ONE_PASS_ROWS) {
+      pool_columns(job, row, columns);
       rows = (oar_pool_rows){columns, 1};
     }
-    float *out = (float *)job->out + index * width * channels;
-    const float divisor = z.divisor * y.divisor;
-    if (plan->narrow) {
-      kernels->narrow_pixels(job->kind, columns, channels, &job->lanes, divisor, out);
-    } else {
-      kernels->pixels(job->kind, rows, channels, job->spans[OAR_WIDTH], width, divisor, out);
+    job->kernels->pixels(job->kind, rows, channels, job->spans[OAR_WIDTH], width,
+                         divisor_of(job, row), (float *)job->out + index * width * channels);
+  }
+}
+
+static void pool_narrow_rows(void *arg, int64_t begin, int64_t end, int thread) {
+  const pool_job *job = arg;
+  const oar_maps *maps = job->maps;
+  const int64_t length = maps->in[OAR_WIDTH] * maps->channels;
+  float *columns = oar_thread_scratch(job->call, thread);
+  oar_map_row ahead = oar_maps_row(maps, begin), row = ahead;
+  for (int64_t count; begin < end; begin += count) {
+    count = oar_min(oar_lane_batch(length), end - begin);
+    for (int64_t i = 0; i < count; i++, oar_maps_next_row(maps, &ahead))
+      pool_columns(job, ahead, columns + i * length);
+    for (int64_t i = 0; i < count; i++, oar_maps_next_row(maps, &row)) {
+      job->kernels->narrow_pixels(job->kind, columns + i * length, maps->channels, &job->lanes,
+                                  divisor_of(job, row),
+                                  (float *)job->out + (begin + i) * job->lanes.begins.count);
     }
   }
 }
 
-/* One output of the scalar path, and the first pixel of the image that holds its maximum. */
-typedef struct {
-  double value;
-  int64_t pixel;
-} pooled;
+/* Joins a run of pixels to one channel of an output. `position` ends at the first maximum. */
+OAR_INLINE double pool_run_of_pixels(oar_pool_kind kind, oar_dtype dtype, const void *in,
+                                     int64_t at, int64_t channels, int64_t first, int64_t count,
+                                     double total, int64_t *position) {
+  for (int64_t pixel = first; pixel < first + count; pixel++) {
+    const double x = oar_real_at(in, dtype, at + pixel * channels);
+    *position += (pixel - *position) & -(int64_t)(x > total); /* a branch would be a coin toss */
+    total = kind == OAR_POOL_MEAN ? total + x : x > total ? x : total;
+  }
+  return total;
+}
 
-OAR_INLINE pooled pool_window(const pool_job *job, oar_pool_kind kind, oar_dtype dtype,
-                              oar_map_row row, int64_t column, int64_t channel) {
+OAR_INLINE void pool_scalar_row(const pool_job *job, oar_pool_kind kind, oar_dtype dtype,
+                                int64_t channels, oar_map_row row, int64_t at, int32_t *mask) {
   const oar_maps *maps = job->maps;
   const oar_pool_span zs = job->spans[OAR_DEPTH][row.z], ys = job->spans[OAR_HEIGHT][row.y];
-  const oar_pool_span xs = job->spans[OAR_WIDTH][column];
-  const int64_t origin = oar_maps_input_row(maps, row.image, 0, 0) + channel;
-  pooled result = {kind == OAR_POOL_MAX ? -FLT_MAX : 0, -1};
-  for (int64_t z = zs.begin; z < zs.begin + zs.count; z++) {
-    for (int64_t y = ys.begin; y < ys.begin + ys.count; y++) {
-      const int64_t first = (z * maps->in[OAR_HEIGHT] + y) * maps->in[OAR_WIDTH] + xs.begin;
-      for (int64_t pixel = first; pixel < first + xs.count; pixel++) {
-        const int64_t at = origin + pixel * maps->channels;
-        const double x =
-            dtype == OAR_F32 ? ((const float *)job->in)[at] : ((const double *)job->in)[at];
-        if (kind == OAR_POOL_MEAN) {
-          result.value += x;
-        } else { /* with no branch, which would be a coin toss */
-          result.pixel += (pixel - result.pixel) & -(int64_t)(x > result.value);
-          result.value = x > result.value ? x : result.value;
+  const int64_t image = oar_maps_input_row(maps, row.image, 0, 0), width = maps->in[OAR_WIDTH],
+                slice = maps->in[OAR_HEIGHT] * width;
+  for (int64_t x = 0; x < maps->out[OAR_WIDTH]; x++) {
+    const oar_pool_span xs = job->spans[OAR_WIDTH][x];
+    for (int64_t channel = 0; channel < channels; channel++, at++) {
+      double total = kind == OAR_POOL_MAX ? -FLT_MAX : 0;
+      int64_t position = -1;
+      for (int64_t z = zs.begin; z < zs.begin + zs.count; z++) {
+        for (int64_t y = ys.begin; y < ys.begin + ys.count; y++) {
+          total = pool_run_of_pixels(kind, dtype, job->in, image + channel, channels,
+                                     z * slice + y * width + xs.begin, xs.count, total, &position);
         }
       }
-    }
-  }
-  if (kind == OAR_POOL_MEAN) result.value /= (double)zs.divisor * ys.divisor * xs.divisor;
-  return result;
-}
-
-OAR_INLINE void pool_scalar_rows_of(const pool_job *job, oar_pool_kind kind, oar_dtype dtype,
-                                    int64_t begin, int64_t end) {
-  const oar_maps *maps = job->maps;
-  const oar_operand *mask = oar_out(job->call, MASK);
-  int64_t at = begin * maps->out[OAR_WIDTH] * maps->channels;
-  oar_map_row row = oar_maps_row(maps, begin);
-  for (int64_t index = begin; index < end; index++, oar_maps_next_row(maps, &row)) {
-    for (int64_t x = 0; x < maps->out[OAR_WIDTH]; x++) {
-      for (int64_t channel = 0; channel < maps->channels; channel++, at++) {
-        const pooled result = pool_window(job, kind, dtype, row, x, channel);
-        if (dtype == OAR_F32) {
-          ((float *)job->out)[at] = (float)result.value;
-        } else {
-          ((double *)job->out)[at] = result.value;
-        }
-        if (mask) ((int32_t *)mask->data)[at] = (int32_t)result.pixel;
-      }
+      if (kind == OAR_POOL_MEAN) total /= (double)zs.divisor * ys.divisor * xs.divisor;
+      oar_set_real(job->out, dtype, at, total);
+      if (mask) mask[at] = (int32_t)position;
     }
   }
 }
 
-/* For float64, and for maxima with their positions. */
-static void pool_scalar_rows(void *arg, int64_t begin, int64_t end, int thread) {
+static void pool_double_rows(void *arg, int64_t begin, int64_t end, int thread) {
   (void)thread;
   const pool_job *job = arg;
-  if (oar_in(job->call, X)->dtype == OAR_F32) {
-    pool_scalar_rows_of(job, OAR_POOL_MAX, OAR_F32, begin, end);
-  } else {
-    pool_scalar_rows_of(job, job->kind, OAR_F64, begin, end);
+  const oar_maps *maps = job->maps;
+  oar_map_row row = oar_maps_row(maps, begin);
+  for (int64_t index = begin; index < end; index++, oar_maps_next_row(maps, &row)) {
+    pool_scalar_row(job, job->kind, OAR_F64, maps->channels, row,
+                    index * maps->out[OAR_WIDTH] * maps->channels, job->mask);
+  }
+}
+
+/* Maxima of float32 planes, with their positions. */
+static void pool_masked_rows(void *arg, int64_t begin, int64_t end, int thread) {
+  (void)thread;
+  const pool_job *job = arg;
+  const oar_maps *maps = job->maps;
+  const int64_t slice = maps->in[OAR_HEIGHT] * maps->in[OAR_WIDTH], width = maps->out[OAR_WIDTH];
+  const pool_plan *plan = job->call->plan;
+  const float *input_end = (const float *)job->in + oar_count(oar_in(job->call, X));
+  oar_map_row row = oar_maps_row(maps, begin);
+  for (int64_t index = begin; index < end; index++, oar_maps_next_row(maps, &row)) {
+    const oar_pool_rows rows = rows_of(job, row);
+    const int64_t reach = (rows.count + 1) * rows.step + OAR_LANE_SLACK;
+    if (!plan->narrow || job->spans[OAR_DEPTH][row.z].count > 1 || input_end - rows.first < reach) {
+      pool_scalar_row(job, OAR_POOL_MAX, OAR_F32, 1, row, index * width, job->mask);
+      continue;
+    }
+    const int64_t first = job->spans[OAR_DEPTH][row.z].begin * slice +
+                          job->spans[OAR_HEIGHT][row.y].begin * rows.step;
+    job->kernels->locate_maxima(rows, (int32_t)first, &job->lanes,
+                                (float *)job->out + index * width, job->mask + index * width);
   }
 }
 
 static oar_status pool_run(oar_call *call) {
   const pool_plan *plan = call->plan;
   pool_job job = begin_job(call);
-  if (oar_in(call, X)->dtype != OAR_F32 || oar_out(call, MASK)) {
-    for_each_row(&job, pool_scalar_rows);
+  if (plan->narrow) spread_spans_over_lanes(&job);
+  if (oar_out(call, MASK)) job.mask = oar_out(call, MASK)->data;
+  if (oar_in(call, X)->dtype == OAR_F64) {
+    for_each_row(&job, pool_double_rows);
+  } else if (job.mask) {
+    for_each_row(&job, pool_masked_rows);
   } else if (plan->whole) {
     pool_whole_images(&job);
   } else {
-    if (plan->narrow) spread_spans_over_lanes(&job);
-    for_each_row(&job, pool_rows);
+    for_each_row(&job, plan->narrow ? pool_narrow_rows : pool_wide_rows);
   }
   return OAR_OK;
 }
@@ -341,8 +378,9 @@ static oar_status pool_run(oar_call *call) {
 static oar_status pool_with_index_infer(oar_call *call) {
   oar_operand *mask = oar_out(call, MASK);
   if (!mask) return pool_infer(call);
-  pool_plan *plan = call->plan;
-  OAR_TRY(plan_spans(call, plan));
+  const pool_plan *plan = call->plan;
+  oar_in(call, X)->layout = OAR_DENSE;
+  OAR_TRY(pool_infer(call));
   if (oar_map_pixels(plan->maps.in) > INT32_MAX) {
     return oar_reject(call, "a map has more pixels than the int32 mask can number");
   }
@@ -368,9 +406,9 @@ static const oar_attr_spec with_index_specs[] = {WINDOW_SPECS};
 
 #define POOL(op_name, rank, specs, infer_function, ...)                                       \
   {                                                                                           \
-    .name = (op_name), .inputs = {{"X", .types = OAR_TYPE(OAR_F32) | OAR_TYPE(OAR_F64)}},     \
-    .outputs = {__VA_ARGS__}, OAR_ATTRS(pool_attrs, specs), .plan_size = sizeof(pool_plan),   \
-    .flags = OAR_OP_ANY_LAYOUT, .variant = (rank), .infer = (infer_function), .run = pool_run \
+    .name = (op_name), .inputs = {{"X", .types = OAR_REAL_TYPES}}, .outputs = {__VA_ARGS__},  \
+    OAR_ATTRS(pool_attrs, specs), .plan_size = sizeof(pool_plan), .flags = OAR_OP_ANY_LAYOUT, \
+    .variant = (rank), .infer = (infer_function), .run = pool_run                             \
   }
 
 OAR_OP_FAMILY(pool, POOL("pool2d", 2, pool_specs, pool_infer, {"Out"}),
