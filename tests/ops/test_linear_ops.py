@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import oar
-from support.models import Weight, one_op, run_op
+from support.models import Builder, Weight, one_op, run_op
 
 FED_OR_STORED = pytest.mark.parametrize("hold", [np.asarray, Weight])
 
@@ -123,3 +123,18 @@ def test_bits_do_not_depend_on_threads(left, right):
 def test_operands_that_do_not_fit_are_refused(kind, arguments, message):
     with pytest.raises(oar.Error, match=message):
         run_op(kind, **arguments)
+
+
+@FED_OR_STORED
+@pytest.mark.parametrize(
+    ("left", "right"), [((1, 9), (9, 70)), ((2, 5, 9), (9, 5)), ((5, 9), (9,))]
+)
+def test_a_bias_and_an_activation_may_follow(left, right, hold):
+    x, y = random(*left), random(*right)
+    bias = random((x @ y).shape[-1])
+    for biased in [False, True]:
+        model = Builder()
+        out = model.op("matmul", X=x, Y=hold(y), alpha=0.5)
+        out = model.op("elementwise_add", X=out, Y=Weight(bias)) if biased else out
+        (out,) = model.fetch(model.op("relu", X=out)).run(precision="exact")
+        assert_close(out, np.maximum(0.5 * x @ y + bias * biased, 0))
