@@ -57,7 +57,7 @@ static const oar_pir_mapping MAPPINGS[] = {
     {"add_n", "sum", "X", "Out"},
     {"atan2", NULL, "X1 X2", "Out"},
     {"lerp", NULL, "X Y Weight", "Out"},
-    {"masked_fill", NULL, "X Mask Value", "Out"},
+    {"masked_fill", "where", "Y Condition X", "Out"},
     {"where", NULL, "Condition &X Y", "Out"},
 
     /* Reductions, scans and sorting. */
@@ -130,7 +130,7 @@ static const oar_pir_mapping MAPPINGS[] = {
     {"crop", "crop_tensor", "X @shape @offsets", "Out"},
     {"diag", "diag_v2", "X", "Out"},
     {"diagonal", NULL, "Input", "Out"},
-    {"embedding", "lookup_table_v2", "Ids W", "Out", "sparse>is_sparse"},
+    {"embedding", "lookup_table_v2", "Ids W", "Out"},
     {"expand", "expand_v2", "X @shape", "Out"},
     {"expand_as", "expand_as_v2", "X Y", "Out"},
     {"flatten", "flatten_contiguous_range", "X", "Out"},

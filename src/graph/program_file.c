@@ -1,5 +1,7 @@
 #include "graph/program_file.h"
 
+#include <string.h>
+
 #include "graph/pir.h"
 #include "graph/program_desc.h"
 
@@ -22,6 +24,10 @@ oar_status oar_program_decode(const void *bytes, size_t size, oar_program **prog
   }
   const bool is_desc = oar_program_desc_recognise(bytes, size);
   if (!is_desc && !oar_pir_is_json(bytes, size)) {
+    static const char lfs[] = "version https://git-lfs";
+    if (size >= sizeof lfs && memcmp(bytes, lfs, sizeof lfs - 1) == 0) {
+      return oar_fail(err, OAR_DAMAGED, "it is only a Git LFS pointer; run 'git lfs pull'");
+    }
     return oar_fail(err, OAR_DAMAGED, "it is neither a ProgramDesc nor a PIR program");
   }
   oar_program *fresh = oar_program_new();
