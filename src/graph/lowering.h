@@ -55,7 +55,7 @@ int oar_computed_output(const oar_op *op, const char *slot_name);
 
 /* Each lowers into the current frame. */
 oar_status oar_lower_block(oar_lowering *l);
-oar_status oar_lower_plain_op(oar_lowering *l, const oar_op_desc *desc);
+oar_status oar_lower_plain_op(oar_lowering *l, const oar_op_desc *given);
 
 /* The operators that become regions, by type. NULL for any other. */
 typedef oar_status oar_control_lowering(oar_lowering *l, const oar_op_desc *desc);

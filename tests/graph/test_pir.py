@@ -5,9 +5,9 @@ import json
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from support.pir import ARRAY, CONDITION, COUNTER, Pir, dtype_attr, tensor, vector
 
 import oar
+from support.pir import ARRAY, CONDITION, COUNTER, Pir, dtype_attr, tensor, vector
 
 X = np.arange(6, dtype=np.float32)
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+
 from support.models import run_op
 
 RANDOM = np.random.default_rng(0)

@@ -1,13 +1,13 @@
-"""Finding a model's files in each layout, and refusing those that are missing, cut or mismatched."""
+"""Finding a model's files in each layout, and refusing missing, cut or mismatched ones."""
 
 import os
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from support.models import Builder, Weight, one_op
 
 import oar
+from support.models import Builder, Weight, one_op
 
 X = np.arange(4, dtype=np.float32)
 
