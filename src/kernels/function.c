@@ -41,6 +41,35 @@ static double softplus(double x) { return clamp(x, 0, INFINITY) + log1p(exp(-fab
 static double logit(double p) { return log(p / (1 - p)); }
 static double log_gamma(double x) { return lgamma_r(x, &(int){0}); }
 
+/* For y >= 0. Winitzki's estimate has three digits, and each of Halley's steps triples them. */
+static double inverse_erf(double y) {
+  if (!(y < 1)) return y == 1 ? INFINITY : NAN;
+  const double k = 0.147, l = log1p(-y * y), t = M_2_PI / k + l / 2;
+  double x = sqrt(-l / k / (sqrt(t * t - l / k) + t));
+  for (int step = 0; step < 2; step++) {
+    const double excess = y < 0.5 ? erf(x) - y : 1 - y - erfc(x);
+    x -= excess / (M_2_SQRTPI * exp(-x * x) + x * excess);
+  }
+  return x;
+}
+
+/* Reflection and recurrence bring x up to where the asymptotic series is exact. */
+static double digamma(double x) {
+  if (x == 0) return -1 / x;
+  if (x < 0 && x == floor(x)) return NAN;
+  double sum = 0;
+  if (x < 0) sum = -M_PI / tan(M_PI * (x - floor(x))), x = 1 - x;
+  while (x < 16) sum -= 1 / x++;
+  const double r = 1 / (x * x);
+  return sum + log(x) - 0.5 / x -
+         r * (1. / 12 - r * (1. / 120 - r * (1. / 252 - r * (1. / 240 - r / 132))));
+}
+
+double oar_decimal_unit(const oar_function *function) {
+  const bool rounds = function->kind == OAR_FN_ROUND || function->kind == OAR_FN_ROUND_EVEN;
+  return rounds && function->a != 0 ? pow(10, fabs(function->a)) : 1;
+}
+
 #define MAP(type, expression)                \
   for (int64_t i = 0; i < count; i++) {      \
     const type x = ((const type *)in[0])[i]; \
@@ -55,6 +84,7 @@ static double log_gamma(double x) { return lgamma_r(x, &(int){0}); }
 void oar_function_f64(const void *params, const void *const *in, void *out, int64_t count) {
   const oar_function *function = params;
   const double a = function->a, b = function->b, c = function->c;
+  const double unit = oar_decimal_unit(function);
   switch (function->kind) {
     REAL(ABS, fabs(x));
     REAL(SIGN, (x > 0) - (x < 0));
@@ -66,8 +96,8 @@ void oar_function_f64(const void *params, const void *const *in, void *out, int6
     REAL(FLOOR, floor(x));
     REAL(CEIL, ceil(x));
     REAL(TRUNC, trunc(x));
-    REAL(ROUND, round(x));
-    REAL(ROUND_EVEN, rint(x));
+    REAL(ROUND, a < 0 ? round(x / unit) * unit : round(x * unit) / unit);
+    REAL(ROUND_EVEN, a < 0 ? rint(x / unit) * unit : rint(x * unit) / unit);
     REAL(RECIPROCAL, 1 / x);
     REAL(SQRT, sqrt(x));
     REAL(RSQRT, 1 / sqrt(x));
@@ -90,7 +120,9 @@ void oar_function_f64(const void *params, const void *const *in, void *out, int6
     REAL(ACOSH, acosh(x));
     REAL(ATANH, atanh(x));
     REAL(ERF, erf(x));
+    REAL(ERFINV, copysign(inverse_erf(fabs(x)), x));
     REAL(LGAMMA, log_gamma(x));
+    REAL(DIGAMMA, digamma(x));
     REAL(LOGIT, logit(a == 0 ? x : clamp(x, a, 1 - a)));
     REAL(LEAKY_RELU, x < 0 ? a * x : x);
     REAL(HARD_SIGMOID, clamp(a * x + b, 0, 1));

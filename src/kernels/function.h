@@ -18,8 +18,8 @@ typedef enum {
   OAR_FN_FLOOR,
   OAR_FN_CEIL,
   OAR_FN_TRUNC,
-  OAR_FN_ROUND,      /* halves away from 0 */
-  OAR_FN_ROUND_EVEN, /* halves to even */
+  OAR_FN_ROUND,      /* to `a` decimals, with halves away from 0 */
+  OAR_FN_ROUND_EVEN, /* the same with halves to even */
   OAR_FN_LAST_FOR_INTEGERS = OAR_FN_ROUND_EVEN,
 
   OAR_FN_RECIPROCAL,
@@ -44,7 +44,9 @@ typedef enum {
   OAR_FN_ACOSH,
   OAR_FN_ATANH,
   OAR_FN_ERF,
+  OAR_FN_ERFINV,
   OAR_FN_LGAMMA,
+  OAR_FN_DIGAMMA,
   OAR_FN_LOGIT, /* of x kept within [a, 1 - a], unless a is 0 */
 
   OAR_FN_LEAKY_RELU,   /* slope a */
@@ -77,6 +79,9 @@ typedef struct {
 
 /* True if, on float32, the function is `*activation` up to rounding. */
 bool oar_function_as_activation(const oar_function *function, oar_activation *activation);
+
+/* For the ways to round: 10^|a|. */
+double oar_decimal_unit(const oar_function *function);
 
 /* Their parameter is an oar_function. */
 oar_map_kernel oar_function_f64, oar_function_i64;

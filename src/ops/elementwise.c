@@ -31,6 +31,14 @@ oar_number oar_working_number(oar_dtype dtype) {
   }
 }
 
+oar_dtype oar_common_dtype(oar_dtype a, oar_dtype b) {
+  const oar_dtype low = a < b ? a : b, high = a < b ? b : a;
+  if (a == b || low == OAR_BOOL) return high;
+  if (high == OAR_U8) return low == OAR_I8 ? OAR_I16 : low;
+  if (high == OAR_C64 && low == OAR_F64) return OAR_C128;
+  return high == OAR_BF16 && low == OAR_F16 ? OAR_F32 : high;
+}
+
 /* An axis of the output, and each input's stride along it. */
 typedef struct {
   int64_t size, strides[OAR_MAP_INPUTS];
@@ -233,6 +241,20 @@ void oar_map_operation(const oar_team *team, oar_operation operation,
   for (int k = 0; k < OAR_MAP_INPUTS && inputs[k]; k++) {
     map.inputs[k] = (oar_map_input){inputs[k], map.dtype, out->shape.rank - inputs[k]->shape.rank};
   }
+  oar_elementwise_run(team, &map, out);
+}
+
+void oar_map_select(const oar_team *team, const oar_operand *condition, const oar_operand *yes,
+                    const oar_operand *no, const oar_operand *out) {
+  const oar_dtype dtype = out->dtype == OAR_BOOL ? OAR_BOOL : oar_working_dtype(out->dtype);
+  const int rank = out->shape.rank;
+  const oar_elementwise map = {
+      oar_operation_kernel(OAR_SELECT, oar_working_number(dtype)),
+      .dtype = dtype,
+      .inputs = {{yes, dtype, rank - yes->shape.rank},
+                 {no, dtype, rank - no->shape.rank},
+                 {condition, OAR_BOOL, rank - condition->shape.rank}},
+  };
   oar_elementwise_run(team, &map, out);
 }
 

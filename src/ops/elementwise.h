@@ -17,6 +17,9 @@
 oar_dtype oar_working_dtype(oar_dtype dtype);
 oar_number oar_working_number(oar_dtype dtype);
 
+/* The type that operands of two types are brought to. A float wins over any integer. */
+oar_dtype oar_common_dtype(oar_dtype a, oar_dtype b);
+
 typedef struct {
   const oar_operand *operand;
   oar_dtype dtype; /* that the kernel reads */
@@ -45,6 +48,10 @@ oar_status oar_elementwise_infer(oar_call *call, oar_operand *inputs, int count,
 void oar_map_operation(const oar_team *team, oar_operation operation,
                        const oar_operand *const inputs[OAR_MAP_INPUTS], const oar_operand *out);
 #define OAR_OPERANDS(...) ((const oar_operand *const[OAR_MAP_INPUTS]){__VA_ARGS__})
+
+/* condition ? yes : no, with their last axes aligned. */
+void oar_map_select(const oar_team *team, const oar_operand *condition, const oar_operand *yes,
+                    const oar_operand *no, const oar_operand *out);
 
 /* A function of one operand. It computes in the working type of the output. */
 void oar_map_function(const oar_team *team, const oar_function *function, const oar_operand *in,

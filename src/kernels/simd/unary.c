@@ -90,16 +90,17 @@ OAR_INLINE vec sine(vec x, float phase) {
   break
 
 static void power(float exponent, const float *in, float *out, int64_t count) {
-  const float twice = 2 * exponent;
-  switch (fabsf(twice) <= 8 && twice == rintf(twice) ? (int)twice : 0) {
-    case -4: MAP(1 / x / x);
-    case -2: MAP(1 / x);
-    case -1: MAP(1 / vec_sqrt(x + 0));
-    case 1: MAP(vec_sqrt(x + 0));
-    case 2: MAP(x);
-    case 4: MAP(x * x);
-    case 6: MAP(x * x * x);
-    case 8: MAP(x * x * (x * x));
+  const float quarters = 4 * exponent;
+  switch (fabsf(quarters) <= 16 && quarters == rintf(quarters) ? (int)quarters : 0) {
+    case -8: MAP(1 / x / x);
+    case -4: MAP(1 / x);
+    case -3: MAP(1 / (vec_sqrt(x + 0) * vec_sqrt(vec_sqrt(x + 0)))); /* adding 0 turns -0 into 0 */
+    case -2: MAP(1 / vec_sqrt(x + 0));
+    case 2: MAP(vec_sqrt(x + 0));
+    case 4: MAP(x);
+    case 8: MAP(x * x);
+    case 12: MAP(x * x * x);
+    case 16: MAP(x * x * (x * x));
     default: LIBM(powf(x, exponent));
   }
 }
@@ -119,6 +120,9 @@ static void apply(const void *params, const void *const *inputs, void *output, i
   const oar_function *function = params;
   const float *in = inputs[0], a = (float)function->a, b = (float)function->b;
   float *out = output;
+  const float unit = (float)oar_decimal_unit(function);
+#define TO_DECIMALS(round) \
+  (a == 0 ? round(x) : a < 0 ? round(x / unit) * unit : round(x * unit) / unit)
   oar_activation activation;
   switch (function->kind) {
     case OAR_FN_ABS: MAP(vec_abs(x));
@@ -131,8 +135,8 @@ static void apply(const void *params, const void *const *inputs, void *output, i
     case OAR_FN_FLOOR: MAP(rounded_down(x));
     case OAR_FN_CEIL: MAP(vec_with_sign(vec_abs(rounded_down(-x)), x));
     case OAR_FN_TRUNC: MAP(vec_with_sign(rounded_down(vec_abs(x)), x));
-    case OAR_FN_ROUND: MAP(rounded_away(x));
-    case OAR_FN_ROUND_EVEN: MAP(nearest(x));
+    case OAR_FN_ROUND: MAP(TO_DECIMALS(rounded_away));
+    case OAR_FN_ROUND_EVEN: MAP(TO_DECIMALS(nearest));
     case OAR_FN_RECIPROCAL: MAP(1 / x);
     case OAR_FN_SQRT: MAP(vec_sqrt(x));
     case OAR_FN_RSQRT: MAP(1 / vec_sqrt(x));

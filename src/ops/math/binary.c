@@ -48,14 +48,6 @@ static oar_status place_operands(oar_call *call, int *axes) {
   return OAR_OK;
 }
 
-static oar_dtype promote(oar_dtype a, oar_dtype b) {
-  const oar_dtype low = a < b ? a : b, high = a < b ? b : a;
-  if (a == b || low == OAR_BOOL) return high;
-  if (high == OAR_U8) return low == OAR_I8 ? OAR_I16 : low;
-  if (high == OAR_C64 && low == OAR_F64) return OAR_C128;
-  return high == OAR_BF16 && low == OAR_F16 ? OAR_F32 : high;
-}
-
 static oar_status binary_infer(oar_call *call) {
   binary_plan *plan = call->plan;
   const int count = (int)call->node->inputs.count, variant = call->node->op->variant;
@@ -64,7 +56,7 @@ static oar_status binary_infer(oar_call *call) {
   if (call->node->op->attrs == division_specs && ((const binary_attrs *)call->attrs)->truncate) {
     operation = operation == OAR_FLOOR_DIVIDE ? OAR_TRUNC_DIVIDE : OAR_TRUNC_MODULO;
   }
-  plan->dtype = variant & LOGICAL ? OAR_BOOL : promote(x, y);
+  plan->dtype = variant & LOGICAL ? OAR_BOOL : oar_common_dtype(x, y);
   if (operation == OAR_COMPLEMENT && x == OAR_BOOL) operation = OAR_IS_ZERO;
   if (operation == OAR_ATAN2 && !oar_dtype_is_float(plan->dtype)) plan->dtype = OAR_F64;
   plan->operation = operation;
@@ -126,28 +118,6 @@ static oar_status binary_run(oar_call *call) {
   return OAR_OK;
 }
 
-static oar_status where_infer(oar_call *call) {
-  oar_operand *out = oar_out(call, 0);
-  out->dtype = promote(oar_in(call, 1)->dtype, oar_in(call, 2)->dtype);
-  OAR_TRY(oar_elementwise_infer(call, call->inputs, 3, NULL, out));
-  if (oar_shape_equal(&oar_in(call, 1)->shape, &out->shape)) out->lod = oar_in(call, 1)->lod;
-  return OAR_OK;
-}
-
-static oar_status where_run(oar_call *call) {
-  const oar_operand *out = oar_out(call, 0);
-  oar_elementwise map = {
-      oar_operation_kernel(OAR_SELECT, oar_working_number(out->dtype)),
-      .dtype = out->dtype == OAR_BOOL ? OAR_BOOL : oar_working_dtype(out->dtype)};
-  for (int k = 0; k < 3; k++) { /* the kernel takes the condition last */
-    const oar_operand *in = oar_in(call, (k + 1) % 3);
-    map.inputs[k] =
-        (oar_map_input){in, k == 2 ? OAR_BOOL : map.dtype, out->shape.rank - in->shape.rank};
-  }
-  oar_elementwise_run(call->team, &map, out);
-  return OAR_OK;
-}
-
 #define SHARED(operation)                                                         \
   .outputs = {{"Out"}}, .plan_size = sizeof(binary_plan), .variant = (operation), \
   .flags = OAR_OP_ANY_LAYOUT | OAR_OP_IN_PLACE, .infer = binary_infer, .run = binary_run
@@ -182,12 +152,4 @@ OAR_OP_FAMILY(
     {"atan2", {{"X1", 0, OAR_ORDERED_TYPES}, {"X2", 0, OAR_ORDERED_TYPES}}, SHARED(OAR_ATAN2)},
     {"lerp",
      {{"X", 0, OAR_REAL_TYPES}, {"Y", 0, OAR_REAL_TYPES}, {"Weight", 0, OAR_REAL_TYPES}},
-     SHARED(OAR_LERP)},
-    {"where",
-     {{"Condition", 0, OAR_TYPE(OAR_BOOL)},
-      {"X", 0, OAR_ORDERED_TYPES},
-      {"Y", 0, OAR_ORDERED_TYPES}},
-     {{"Out"}},
-     .flags = OAR_OP_ANY_LAYOUT | OAR_OP_IN_PLACE,
-     .infer = where_infer,
-     .run = where_run});
+     SHARED(OAR_LERP)});

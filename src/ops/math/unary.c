@@ -43,6 +43,9 @@ static oar_status unary_infer(oar_call *call) {
     return oar_reject(call, "the lower bound %g is above the upper bound %g", function.a,
                       function.b);
   }
+  if (call->node->op->variant == OAR_FN_ROUND && function.a < 0 && !oar_dtype_is_float(x->dtype)) {
+    return oar_reject(call, "only floats can be rounded to %g decimals", function.a);
+  }
   oar_operand_like(out, x);
   if (function.kind > OAR_FN_LAST_FOR_INTEGERS && !oar_dtype_is_float(x->dtype))
     out->dtype = OAR_F32;
@@ -79,12 +82,13 @@ OAR_OP_FAMILY(
     WITH("clip", CLAMP, A("min", -INFINITY, .tensors = {"Min"}),
          B("max", INFINITY, .tensors = {"Max"})),
     WITH("pow", POWER, A("factor", 1, .tensors = {"FactorTensor"})),
-    WITH("round", ROUND, OPTION("half_to_even", false)),
+    WITH("round", ROUND, A("decimals", 0), OPTION("half_to_even", false)),
     WITH("logit", LOGIT, A("eps", 1e-6f)),
     PLAIN("abs", ABS), PLAIN("sign", SIGN), PLAIN("square", SQUARE),
     PLAIN("floor", FLOOR), PLAIN("ceil", CEIL), PLAIN("trunc", TRUNC),
     PLAIN("reciprocal", RECIPROCAL), PLAIN("sqrt", SQRT), PLAIN("rsqrt", RSQRT),
-    PLAIN("exp", EXP), PLAIN("expm1", EXPM1), PLAIN("erf", ERF), PLAIN("lgamma", LGAMMA),
+    PLAIN("exp", EXP), PLAIN("expm1", EXPM1), PLAIN("erf", ERF), PLAIN("erfinv", ERFINV),
+    PLAIN("lgamma", LGAMMA), PLAIN("digamma", DIGAMMA),
     PLAIN("log", LOG), PLAIN("log2", LOG2), PLAIN("log10", LOG10), PLAIN("log1p", LOG1P),
     PLAIN("sin", SIN), PLAIN("cos", COS), PLAIN("tan", TAN),
     PLAIN("asin", ASIN), PLAIN("acos", ACOS), PLAIN("atan", ATAN),
