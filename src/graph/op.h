@@ -128,6 +128,10 @@ typedef struct oar_op {
    * with oar_call_allocate or oar_call_give. */
   oar_status (*infer)(oar_call *call);
 
+  /* Optional: the part of planning that a fused node does not need, such as choosing tiles. It may
+   * set the scratch sizes. */
+  void (*schedule)(oar_call *call);
+
   /* Packs the weight slots into `zone` and sets call->prepared. It is called at load where they are
    * constants, so it sees no other input and `infer` has not run; otherwise before `run`. */
   oar_status (*prepare)(oar_call *call, oar_zone *zone);

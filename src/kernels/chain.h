@@ -13,9 +13,10 @@ typedef struct {
   double cycles;
 } oar_chain;
 
-/* Chooses, by a cost model, how many of the stages to run together, and in what tiles. */
-oar_chain oar_chain_plan(const oar_stage *stages, size_t count, int64_t images,
-                         const oar_team *team);
+/* Cuts stages, none of them empty, into chains and chooses their tiles, by a cost model. `chains`
+ * needs room for one for each stage that is not a spread. Gives their number. */
+size_t oar_chains_plan(const oar_stage *stages, size_t count, int64_t images, const oar_team *team,
+                       oar_chain *chains);
 
 int64_t oar_chain_thread_bytes(const oar_chain *chain);
 

@@ -12,6 +12,9 @@
 /* The depth that shares a scale in OAR_PRODUCT_I16_BLOCKS. */
 #define OAR_GEMM_BLOCK 32
 
+/* The int16 product's depth is padded with zeros to a multiple of this. */
+#define OAR_GEMM_STEP 8
+
 /* A row of A is outer x inner runs of `length` floats, so a convolution reads its input in place.
  */
 typedef struct {
@@ -58,7 +61,7 @@ static inline int64_t oar_panel_width(const oar_packed *packed, int64_t panel, i
 
 /* The 32-bit words in one column of the int16 form: a scale for each block, and the pairs. */
 static inline int64_t oar_int16_column_words(int64_t depth, int64_t block) {
-  return oar_ceil_div(depth, block) + oar_ceil_div(depth, 2);
+  return oar_ceil_div(depth, block) + oar_round_up(depth, OAR_GEMM_STEP) / 2;
 }
 
 /* Multiplies in the arithmetic that B was packed for. */

@@ -5,10 +5,12 @@
 #include "kernels/copy.h"
 #include "kernels/depthwise.h"
 #include "kernels/gemm.h"
+#include "kernels/winograd.h"
 
 /* For the estimates: what one core does in a cycle, and what a tile costs before any work. */
 #define COPIED_FLOATS 6.0
-#define WEIGHT_BYTES 24.0
+#define CACHED_WEIGHT_BYTES 24.0
+#define DISTANT_WEIGHT_BYTES 6.0
 #define TILE_CYCLES 300.0
 
 static int64_t extent(const oar_stage_axis *axis, int64_t outputs) {
@@ -23,6 +25,11 @@ static oar_span padded_input(const oar_stage_axis *axis, oar_span outputs) {
 static oar_span real_input(const oar_stage *stage, const oar_stage_axis *axis, oar_span outputs) {
   if (stage->kind == OAR_STAGE_SPREAD)
     return (oar_span){outputs.begin / axis->stride, oar_ceil_div(outputs.end, axis->stride)};
+  if (stage->kind == OAR_STAGE_WINOGRAD && outputs.begin < outputs.end) {
+    outputs.begin -= outputs.begin % OAR_WINOGRAD_TILE;
+    outputs.end = oar_round_up(outputs.end, OAR_WINOGRAD_TILE) +
+                  oar_round_up(axis->kernel, OAR_WINOGRAD_PIECE) - axis->kernel;
+  }
   const oar_span padded = padded_input(axis, outputs);
   const int64_t begin = oar_clamp(padded.begin, 0, axis->in);
   return (oar_span){begin,
@@ -53,48 +60,73 @@ static int64_t tap_pixels(const oar_stage *stage, int64_t height, int64_t width)
   return oar_size_mul(height * width, stage->y.kernel * stage->x.kernel);
 }
 
-static oar_packed group_matrix(const oar_stage *stage) {
-  return (oar_packed){stage->y.kernel * stage->x.kernel * (stage->in_channels / stage->groups),
-                      stage->out_channels / stage->groups, stage->product};
+double oar_weight_cycles(int64_t bytes) {
+  return (double)bytes / ((size_t)bytes <= 4 * oar_cpu_get()->l2_bytes ? CACHED_WEIGHT_BYTES
+                                                                       : DISTANT_WEIGHT_BYTES);
 }
 
-int64_t oar_stage_max_channel_parts(const oar_stage *stage) {
-  if (stage->kind != OAR_STAGE_DENSE) return 1;
-  return stage->groups > 1 ? stage->groups
-                           : oar_max(1, stage->out_channels / (3 * oar_gemm()->lanes));
+static oar_stage_costs dense_costs(const oar_stage *stage) {
+  const oar_packed matrix = {
+      stage->y.kernel * stage->x.kernel * (stage->in_channels / stage->groups),
+      stage->out_channels / stage->groups, stage->product};
+  const double row_cycles = oar_gemm_row_cycles(&matrix) * (double)stage->groups;
+  /* A pass also wastes a part of its last tile of rows. */
+  return (oar_stage_costs){
+      1,
+      1,
+      OAR_GEMM_ROWS,
+      row_cycles,
+      row_cycles + oar_weight_cycles(oar_gemm_weight_bytes(&matrix) * stage->groups),
+      .gathers = must_gather(stage, oar_stage_output(stage)),
+      .channel_parts =
+          stage->groups > 1 ? stage->groups : stage->out_channels / (3 * oar_gemm()->lanes)};
+}
+
+void oar_stage_set_costs(oar_stage *stage) {
+  if (stage->kind == OAR_STAGE_DENSE) {
+    stage->costs = dense_costs(stage);
+  } else if (stage->kind == OAR_STAGE_WINOGRAD) {
+    oar_winograd_set_costs(stage);
+  } else if (stage->kind == OAR_STAGE_DEPTHWISE) {
+    const int64_t vectors =
+        OAR_DEPTHWISE_TILE * oar_ceil_div(stage->out_channels, oar_depthwise()->lanes);
+    stage->costs = (oar_stage_costs){
+        1, OAR_DEPTHWISE_TILE, INT32_MAX,
+        (double)vectors * (0.6 * (double)(stage->y.kernel * stage->x.kernel) + 3)};
+  } else {
+    stage->costs = (oar_stage_costs){1, 1, INT32_MAX, (double)stage->out_channels / COPIED_FLOATS};
+  }
 }
 
 static int64_t input_size(const oar_stage *stage, const oar_stage_axis *axis, int64_t outputs) {
-  return oar_clamp(stage->kind == OAR_STAGE_SPREAD ? (outputs + 2 * axis->stride - 2) / axis->stride
-                                                   : extent(axis, outputs),
-                   0, axis->in);
+  if (stage->kind == OAR_STAGE_SPREAD)
+    return oar_min((outputs + 2 * axis->stride - 2) / axis->stride, axis->in);
+  /* Winograd's tiles may overhang at both ends. */
+  if (stage->kind == OAR_STAGE_WINOGRAD)
+    outputs += 2 * (OAR_WINOGRAD_TILE - 1) + OAR_WINOGRAD_PIECE - 1;
+  return oar_clamp(extent(axis, outputs), 0, axis->in);
 }
 
-oar_stage_cost oar_stage_estimate(const oar_stage *stage, int64_t height, int64_t width,
-                                  int64_t channel_parts) {
-  oar_stage_cost cost = {input_size(stage, &stage->y, height), input_size(stage, &stage->x, width),
-                         0, TILE_CYCLES};
-  if (stage->kind == OAR_STAGE_DENSE) {
-    const oar_packed matrix = group_matrix(stage);
-    const double rows = (double)(height * width + 2),
-                 passes = (double)oar_ceil_div(height * width, OAR_GEMM_ROWS);
-    const double group_cycles = rows * oar_gemm_row_cycles(&matrix) +
-                                passes * (double)oar_gemm_weight_bytes(&matrix) / WEIGHT_BYTES;
-    if (must_gather(stage, oar_stage_output(stage))) {
-      cost.scratch_floats = oar_size_mul(
-          oar_min(padded_pixels(stage, height, width), tap_pixels(stage, height, width)),
-          stage->in_channels);
-    }
-    cost.cycles += group_cycles * (double)stage->groups / (double)channel_parts +
-                   (double)cost.scratch_floats / COPIED_FLOATS;
-  } else if (stage->kind == OAR_STAGE_DEPTHWISE) {
-    const double vectors = (double)height * (double)oar_round_up(width, OAR_DEPTHWISE_TILE) *
-                           (double)oar_ceil_div(stage->out_channels, oar_depthwise()->lanes);
-    cost.cycles += vectors * (0.6 * (double)(stage->y.kernel * stage->x.kernel) + 3);
-  } else {
-    cost.cycles += (double)(height * width) * (double)stage->out_channels / COPIED_FLOATS;
-  }
-  return cost;
+/* Units are powers of two, and this is hot enough for a division to show. */
+static int64_t units_in(int64_t size, int64_t unit) {
+  return (size + unit - 1) >> __builtin_ctzll(unit);
+}
+
+oar_stage_cost oar_stage_estimate(const oar_stage *stage, int64_t height, int64_t width) {
+  const oar_stage_costs *costs = &stage->costs;
+  const int64_t units = units_in(height, costs->unit_height) * units_in(width, costs->unit_width);
+  const int64_t passes =
+      units <= costs->units_in_pass ? 1 : oar_ceil_div(units, costs->units_in_pass);
+  const int64_t gathered = costs->gathers
+                               ? oar_size_mul(oar_min(padded_pixels(stage, height, width),
+                                                      tap_pixels(stage, height, width)),
+                                              stage->in_channels)
+                               : 0;
+  return (oar_stage_cost){input_size(stage, &stage->y, height), input_size(stage, &stage->x, width),
+                          oar_max(gathered, costs->scratch_floats),
+                          TILE_CYCLES + (double)units * costs->unit_cycles +
+                              (double)passes * costs->pass_cycles +
+                              (double)gathered * (1 / COPIED_FLOATS)};
 }
 
 /* `count` input positions from `first`, `step` apart. */
@@ -254,6 +286,7 @@ void oar_stage_run(const oar_stage *stage, const oar_pixels *in, const oar_pixel
   if (oar_rect_area(tile->rect) == 0) return;
   switch (stage->kind) {
     case OAR_STAGE_DENSE: convolve_dense(stage, in, out, tile); break;
+    case OAR_STAGE_WINOGRAD: oar_winograd_run(stage, in, out, tile); break;
     case OAR_STAGE_DEPTHWISE:
       oar_depthwise()->convolve(stage, in, out, tile->image, tile->rect);
       break;

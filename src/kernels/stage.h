@@ -44,11 +44,22 @@ typedef struct {
 } oar_stage_axis;
 
 typedef enum {
-  OAR_STAGE_DENSE, /* also grouped */
+  OAR_STAGE_DENSE,    /* also grouped */
+  OAR_STAGE_WINOGRAD, /* a dense stage that also has its transformed weights */
   OAR_STAGE_DEPTHWISE,
   OAR_STAGE_SCALE,  /* by a factor for each image and channel */
   OAR_STAGE_SPREAD, /* a pixel's channels become stride x stride pixels */
 } oar_stage_kind;
+
+/* A stage works in units of a few pixels, and reads its weights once for each pass of so many
+ * units. Cycles are estimates for one core. */
+typedef struct {
+  int64_t unit_height, unit_width, units_in_pass;
+  double unit_cycles, pass_cycles;
+  int64_t scratch_floats; /* whatever the rectangle */
+  bool gathers;           /* it also copies its input to scratch */
+  int64_t channel_parts;  /* into which its output can be split */
+} oar_stage_costs;
 
 typedef struct {
   oar_stage_kind kind;
@@ -58,11 +69,18 @@ typedef struct {
   oar_product_kind product;
   const oar_packed
       *packed;          /* of a dense stage, for each group; the depth runs over y, x, channel */
-  const float *factors; /* a depthwise stage's packed taps, or the scales */
+  const float *factors; /* depthwise taps, Winograd's weights, or the scales */
   const float *bias;    /* or NULL */
   oar_pixels addend;    /* of a dense stage, added before the activation; `data` may be NULL */
   const oar_activation *activation; /* or NULL */
+  oar_stage_costs costs;
 } oar_stage;
+
+/* Call it once the kind, the geometry and the channels are set. */
+void oar_stage_set_costs(oar_stage *stage);
+
+/* The cycles that reading so many bytes of weights adds to a pass. */
+double oar_weight_cycles(int64_t bytes);
 
 static inline oar_rect oar_stage_output(const oar_stage *stage) {
   return (oar_rect){{0, stage->y.out}, {0, stage->x.out}};
@@ -71,17 +89,13 @@ static inline oar_rect oar_stage_output(const oar_stage *stage) {
 /* The inputs that a rectangle of outputs reads, padding left out. */
 oar_rect oar_stage_input(const oar_stage *stage, oar_rect rect);
 
-/* What a stage takes for a rectangle of that size. Cycles are an estimate, for choosing tiles. */
+/* What a stage takes for a rectangle of that size. */
 typedef struct {
   int64_t height, width; /* of its input, at most */
   int64_t scratch_floats;
   double cycles;
 } oar_stage_cost;
-oar_stage_cost oar_stage_estimate(const oar_stage *stage, int64_t height, int64_t width,
-                                  int64_t channel_parts);
-
-/* The pieces into which a dense stage's output channels can be split. */
-int64_t oar_stage_max_channel_parts(const oar_stage *stage);
+oar_stage_cost oar_stage_estimate(const oar_stage *stage, int64_t height, int64_t width);
 
 typedef struct {
   int64_t image;

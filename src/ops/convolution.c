@@ -144,6 +144,13 @@ oar_pixels oar_pixels_of(const oar_operand *operand, bool channels_named_last, i
                       strides[channels_named_last ? rank - 1 : 1]};
 }
 
+void oar_conv_schedule(oar_call *call) {
+  oar_conv_plan *plan = call->plan;
+  oar_chains_plan(plan->stages, oar_max(plan->stage_count, 1), plan->images, call->team,
+                  &plan->chain);
+  call->thread_scratch_bytes = oar_chain_thread_bytes(&plan->chain);
+}
+
 oar_status oar_conv_run_stages(oar_call *call) {
   oar_conv_plan *plan = call->plan;
   const bool last = oar_conv_channels_named_last(call);

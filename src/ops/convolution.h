@@ -31,7 +31,8 @@ typedef struct {
 /* One packed filter. An operator's `prepared` is an array of them. */
 typedef struct {
   const oar_packed *packed;
-  const float *taps, *bias;
+  const float *taps; /* of a depthwise filter, or a dense one after Winograd's transform */
+  const float *bias;
 } oar_conv_weights;
 
 /* A filter over two axes, wherever its elements lie. Sizes and strides are those of: group, y, x,
@@ -77,6 +78,9 @@ oar_pixels oar_pixels_of(const oar_operand *operand, bool channels_named_last, i
 static inline bool oar_conv_channels_named_last(const oar_call *call) {
   return ((const oar_conv_attrs *)call->attrs)->data_format % 2;
 }
+
+/* Plans the tiles of the plan's stages. */
+void oar_conv_schedule(oar_call *call);
 
 /* Runs the plan's stages from the input to the output. */
 oar_status oar_conv_run_stages(oar_call *call);

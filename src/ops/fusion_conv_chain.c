@@ -25,7 +25,7 @@ static const oar_activation *epilogue_of(const oar_call *call) {
 
 static bool add_convolution(run_plan *plan, const oar_call *call) {
   const oar_conv_plan *conv = call->plan;
-  if (!call->prepared || conv->stage_count == 0 || conv->chain.images == 0) return false;
+  if (!call->prepared || conv->stage_count == 0 || oar_count(call->outputs) == 0) return false;
   memcpy(plan->stages + plan->stage_count, conv->stages, conv->stage_count * sizeof(oar_stage));
   oar_stage_set_weights(&plan->stages[plan->stage_count], call->prepared);
   plan->stage_count += conv->stage_count;
@@ -49,9 +49,10 @@ static bool add_scale(run_plan *plan, const oar_call *call, const oar_operand *m
       !oar_shape_equal(&scales->shape, &OAR_SHAPE(dims[0], dims[1], 1, 1)))
     return false;
   plan->sides[plan->stage_count] = scales;
-  plan->stages[plan->stage_count++] = (oar_stage){
+  plan->stages[plan->stage_count] = (oar_stage){
       OAR_STAGE_SCALE, {dims[2], dims[2], 1, 1, 1},    {dims[3], dims[3], 1, 1, 1}, dims[1],
       dims[1],         .activation = epilogue_of(call)};
+  oar_stage_set_costs(&plan->stages[plan->stage_count++]);
   return true;
 }
 
@@ -84,13 +85,14 @@ static bool accept(oar_call *calls, size_t count, void *memory) {
   const int64_t images = plan->input->shape.dims[0];
   int64_t between_floats[2] = {0};
   last->scratch_bytes = last->thread_scratch_bytes = 0;
-  for (size_t done = 0; done < plan->stage_count; plan->chain_count++) {
-    oar_chain *chain = &plan->chains[plan->chain_count];
-    *chain = oar_chain_plan(plan->stages + done, plan->stage_count - done, images, last->team);
+  plan->chain_count =
+      oar_chains_plan(plan->stages, plan->stage_count, images, last->team, plan->chains);
+  for (size_t i = 0, done = 0; i < plan->chain_count; i++) {
+    const oar_chain *chain = &plan->chains[i];
     last->thread_scratch_bytes = oar_max(last->thread_scratch_bytes, oar_chain_thread_bytes(chain));
     done += chain->count;
     const oar_stage *end = &plan->stages[done - 1];
-    int64_t *floats = &between_floats[plan->chain_count % 2];
+    int64_t *floats = &between_floats[i % 2];
     if (done < plan->stage_count)
       *floats = oar_max(*floats, images * end->y.out * end->x.out * end->out_channels);
   }

@@ -111,7 +111,7 @@ static bool is_size_arithmetic(const oar_call *call, const oar_call_buffers *buf
   for (size_t i = 0; wanted && i < node->inputs.count; i++) {
     if (buffers->inputs[i]) return false;
   }
-  return wanted && !(node->op->flags & OAR_OP_EFFECT) &&
+  return wanted && !(node->op->flags & OAR_OP_EFFECT) && !node->op->schedule &&
          call->scratch_bytes <= SIZE_ARITHMETIC_BYTES &&
          call->thread_scratch_bytes <= SIZE_ARITHMETIC_BYTES;
 }

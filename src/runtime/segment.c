@@ -54,6 +54,7 @@ static int64_t aligned(int64_t bytes) {
 
 static void size_scratch(const oar_context *context, oar_step *step) {
   oar_call *call = &step->calls[step->count - 1];
+  if (!step->fusion && call->node->op->schedule) call->node->op->schedule(call);
   call->scratch_bytes = aligned(call->scratch_bytes);
   call->thread_scratch_bytes = aligned(call->thread_scratch_bytes);
   const int threads = context->team ? context->team->size : 1;

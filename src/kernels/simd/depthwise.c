@@ -33,10 +33,6 @@ typedef struct {
   int64_t out_stride, count;
 } row_tile;
 
-OAR_INLINE const float *at_address(uintptr_t address) {
-  return (const float *)address;
-}  // NOLINT(performance-no-int-to-ptr)
-
 /* Each input is loaded once, for all the outputs that read it. */
 OAR_INLINE void convolve_unrolled(const row_tile *tile, int kernel, int stride, bool at_edge) {
   const oar_stage *stage = tile->stage;
@@ -138,13 +134,6 @@ static tile_kernel *choose_kernel(const oar_stage *stage) {
   const bool listed = x->kernel <= MAX_UNROLLED_KERNEL && x->stride <= 2 && x->dilation == 1 &&
                       stage->out_channels >= VEC_LANES;
   return listed && unrolled[x->kernel][x->stride] ? unrolled[x->kernel][x->stride] : convolve_any;
-}
-
-static void activate_row(const oar_activation *activation, float *out, int64_t count,
-                         int64_t stride, int64_t channels) {
-  const int64_t together = stride == channels ? count : 1;
-  for (int64_t x = 0; x < count; x += together)
-    oar_unary()->activate(activation, out + x * stride, out + x * stride, together * channels);
 }
 
 static void convolve(const oar_stage *stage, const oar_pixels *in, const oar_pixels *out,

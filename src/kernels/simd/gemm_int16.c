@@ -18,25 +18,35 @@
 /* Stands in for squares that underflow, and keeps a block of zeros from dividing by 0. */
 #define SQUARES_FLOOR 1e-35f
 
+#define CACHE_LINE 64
 #define MAX_BLOCKS (OAR_GEMM_CHUNK / OAR_GEMM_BLOCK)
 
 typedef __typeof__(VEC_X86(cvtps_epi32)((vec){0})) native_ivec;
 
 OAR_INLINE ivec round_to_int(vec x) { return (ivec)VEC_X86(cvtps_epi32)(x); }
 
-/* sums + the dot products of the int16 pairs in each lane. The assembler keeps the compiler from
+/* Adds the dot products of the int16 pairs in each lane. The assembler keeps the compiler from
  * regrouping a tile's additions, which spills registers. */
-OAR_INLINE ivec add_pair_products(ivec sums, ivec a, ivec b, bool vnni) {
+OAR_INLINE void add_pair_products(ivec *sums, ivec a, const ivec *b, int count, bool vnni) {
 #if defined(__AVX512F__)
   if (vnni) {
-    __asm__("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
-    return sums;
+    FOR_UNROLLED(i, count)
+    __asm__ volatile("vpdpwssd %2, %1, %0"
+                     : "+v"(sums[i])
+                     : "v"(a), "v"(b[i]));
+    return;
   }
 #endif
   (void)vnni;
-  sums += (ivec)VEC_X86(madd_epi16)((native_ivec)a, (native_ivec)b);
-  __asm__("" : "+v"(sums));
-  return sums;
+  ivec products[TILE_MAX_VECTORS];
+  FOR_UNROLLED(i, count) {
+    products[i] = (ivec)VEC_X86(madd_epi16)((native_ivec)a, (native_ivec)b[i]);
+    __asm__ volatile("" : "+v"(products[i]));
+  }
+  FOR_UNROLLED(i, count) {
+    sums[i] += products[i];
+    __asm__ volatile("" : "+v"(sums[i]));
+  }
 }
 
 /* Stores the lanes of both as int16, in order. */
@@ -70,15 +80,16 @@ static bool pack_panel(const oar_packed *packed, int64_t panel) {
       const vec scale = vec_max(vec_sqrt(squares) / B_NORM, largest / B_LARGEST),
                 inverse = 1 / scale;
       vec_store(out + n, scale);
-      for (int64_t k = first; k < end; k += 2) {
-        const uvec even = (uvec)round_to_int(vec_load(b + k * width + n) * inverse);
+      for (int64_t k = first; k < oar_round_up(end, OAR_GEMM_STEP); k += 2) {
+        const uvec even =
+            k < end ? (uvec)round_to_int(vec_load(b + k * width + n) * inverse) : (uvec){0};
         const uvec odd = k + 1 < end
                              ? (uvec)round_to_int(vec_load(b + (k + 1) * width + n) * inverse)
                              : (uvec){0};
         vec_store(out + (1 + (k - first) / 2) * width + n, (vec)((even & 0xFFFF) | odd << 16));
       }
     }
-    out += (1 + oar_ceil_div(end - first, 2)) * width;
+    out += oar_int16_column_words(end - first, packed->block) * width;
   }
   return vec_sum(total) >= LEAST_SQUARES && vec_sum(total) <= MOST_SQUARES;
 }
@@ -95,41 +106,71 @@ static bool all_zero(const float *a, int64_t depth) {
   return vec_sum((vec)(any & (ivec)vec_splat(1))) == 0;
 }
 
-/* False if the row must be multiplied in float32. `block` is a constant multiple of two vectors. */
-OAR_INLINE bool scale_row(const float *a, int64_t depth, int64_t block, int16_row *row) {
-  const int64_t whole = depth & -(2 * VEC_LANES), blocks = oar_ceil_div(depth, block);
-  const vec tail_low = vec_load_upto(a + whole, depth - whole);
-  const vec tail_high = depth - whole > VEC_LANES
-                            ? vec_load_part(a + whole + VEC_LANES, depth - whole - VEC_LANES)
-                            : (vec){0};
-  float inverses[MAX_BLOCKS], total = 0;
-  for (int64_t index = 0; index < blocks; index++) {
-    vec low = {0}, high = {0};
-    if (index + 1 == blocks) {
-      low = tail_low * tail_low;
-      high = tail_high * tail_high;
+/* The sum of each of four vectors, in the first four lanes. */
+OAR_INLINE vec sums_of_four(const vec *x) {
+#define PAIR_SUMS(a, b) (VEC_X86(shuffle_ps)(a, b, 0x88) + VEC_X86(shuffle_ps)(a, b, 0xDD))
+  const vec low = PAIR_SUMS(x[0], x[1]), high = PAIR_SUMS(x[2], x[3]);
+  vec sums = PAIR_SUMS(low, high);
+  if (VEC_LANES > 8) sums += VEC_ROTATE(sums, 8);
+  if (VEC_LANES > 4) sums += VEC_ROTATE(sums, 4);
+  return sums;
+}
+
+/* Two vectors of a row from `k`, with zeros past its end. */
+OAR_INLINE void load_two(const float *a, int64_t k, int64_t depth, vec *two) {
+  if (k + 2 * VEC_LANES <= depth) {
+    two[0] = vec_load(a + k);
+    two[1] = vec_load(a + k + VEC_LANES);
+  } else {
+    two[0] = k < depth ? vec_load_upto(a + k, depth - k) : (vec){0};
+    two[1] =
+        k + VEC_LANES < depth ? vec_load_part(a + k + VEC_LANES, depth - k - VEC_LANES) : (vec){0};
+  }
+}
+
+/* Scales `blocks` blocks, at most four, and gives their sum of squares. */
+OAR_INLINE float scale_blocks(const float *a, int64_t depth, int64_t block, int blocks,
+                              int32_t *pairs, float *scales) {
+  const int64_t length = blocks == 1 ? depth : block;
+  vec squares[4] = {0}, two[2];
+  FOR_UNROLLED(index, blocks) {
+    vec other = {0};
+    _Pragma("GCC unroll 4") for (int64_t k = 0; k < length; k += 2 * VEC_LANES) {
+      load_two(a, index * block + k, depth, two);
+      squares[index] = vec_fma(two[0], two[0], squares[index]);
+      other = vec_fma(two[1], two[1], other);
     }
-    for (int64_t k = index * block; k < oar_min((index + 1) * block, whole); k += 2 * VEC_LANES) {
-      low = vec_fma(vec_load(a + k), vec_load(a + k), low);
-      high = vec_fma(vec_load(a + k + VEC_LANES), vec_load(a + k + VEC_LANES), high);
+    squares[index] += other;
+  }
+  const vec sums = sums_of_four(squares), scale = vec_sqrt(sums + SQUARES_FLOOR) * (1 / A_NORM),
+            inverse = 1 / scale;
+  memcpy(scales, &scale, 4 * sizeof(float));
+  FOR_UNROLLED(index, blocks) {
+    _Pragma("GCC unroll 4") for (int64_t k = 0; k < length; k += 2 * VEC_LANES) {
+      load_two(a, index * block + k, depth, two);
+      store_narrowed(pairs + (index * block + k) / 2, round_to_int(two[0] * inverse[index]),
+                     round_to_int(two[1] * inverse[index]));
     }
-    const float squares = vec_sum(low + high);
-    total += squares;
-    row->scales[index] = sqrtf(squares + SQUARES_FLOOR) * (1 / A_NORM);
-    inverses[index] = 1 / row->scales[index];
   }
-  if (!(total <= MOST_SQUARES) || (total < LEAST_SQUARES && !all_zero(a, depth))) return false;
-  for (int64_t k = 0; k < whole; k += 2 * VEC_LANES) {
-    const float inverse = inverses[(uint64_t)k / block];
-    store_narrowed(row->pairs + k / 2, round_to_int(vec_load(a + k) * inverse),
-                   round_to_int(vec_load(a + k + VEC_LANES) * inverse));
+  return sums[0] + sums[1] + sums[2] + sums[3];
+}
+
+/* False if the row must be multiplied in float32. */
+static bool scale_row(const float *a, int64_t depth, int64_t block, int16_row *row) {
+  enum { FOUR = 4 * OAR_GEMM_BLOCK };
+  float total = 0;
+  if (block == OAR_GEMM_BLOCK) {
+    int64_t k = 0;
+    for (; k + FOUR <= depth; k += FOUR)
+      total += scale_blocks(a + k, FOUR, OAR_GEMM_BLOCK, 4, row->pairs + k / 2,
+                            row->scales + k / OAR_GEMM_BLOCK);
+    if (k < depth)
+      total += scale_blocks(a + k, depth - k, OAR_GEMM_BLOCK, 4, row->pairs + k / 2,
+                            row->scales + k / OAR_GEMM_BLOCK);
+  } else {
+    total = scale_blocks(a, depth, depth, 1, row->pairs, row->scales);
   }
-  if (whole < depth) {
-    const float inverse = inverses[blocks - 1];
-    store_narrowed(row->pairs + whole / 2, round_to_int(tail_low * inverse),
-                   round_to_int(tail_high * inverse));
-  }
-  return true;
+  return total <= MOST_SQUARES && (total >= LEAST_SQUARES || all_zero(a, depth));
 }
 
 typedef struct {
@@ -148,28 +189,32 @@ OAR_INLINE void multiply_tile(const tile_place *at, chunk_operands *chunk, bool 
   const int16_row *a = chunk->rows + at->row;
   const float *b = chunk->b;
   uintptr_t next = chunk->ahead.next;
-  const int64_t step = chunk->ahead.step;
-  for (int64_t pair = 0, index = 0; pair < chunk->pairs; index++) {
+  const int32_t *pairs = (const int32_t *)a;
+  const int64_t step = chunk->ahead.step, block_pairs = chunk->block_pairs;
+  for (int64_t left = chunk->pairs, index = 0; left > 0; left -= block_pairs, index++) {
     __asm__("" : : "r"(totals) : "memory");
     const float *scales = b;
     b += vectors * VEC_LANES;
     ivec dots[TILE_MAX_SUMS];
     FOR_UNROLLED(i, rows * vectors) dots[i] = (ivec){0};
-    const int64_t end = oar_min(pair + chunk->block_pairs, chunk->pairs);
-    _Pragma("GCC unroll 1") do {
-      ivec weights[TILE_MAX_VECTORS];
-      FOR_UNROLLED(v, vectors) weights[v] = (ivec)vec_load(b + v * VEC_LANES);
+    const int32_t *end = pairs + oar_min(left, block_pairs);
+    do {
       prefetch(next);
-      FOR_UNROLLED(r, rows) {
-        const ivec x = a[r].pairs[pair] + (ivec){0};
-        FOR_UNROLLED(v, vectors)
-        dots[r * vectors + v] = add_pair_products(dots[r * vectors + v], x, weights[v], vnni);
-      }
-      b += vectors * VEC_LANES;
       next += step;
-    }
-    while (++pair < end)
-      ;
+      FOR_UNROLLED(pair, OAR_GEMM_STEP / 2) {
+        ivec weights[TILE_MAX_VECTORS];
+        FOR_UNROLLED(v, vectors)
+        weights[v] = (ivec)vec_keep(vec_load(b + (pair * vectors + v) * VEC_LANES));
+        FOR_UNROLLED(r, rows) {
+          const ivec x = pairs[r * (sizeof *a / sizeof *pairs) + pair] + (ivec){0};
+          add_pair_products(dots + r * vectors, x, weights, vectors, vnni);
+        }
+      }
+      b += OAR_GEMM_STEP / 2 * vectors * VEC_LANES;
+      pairs += OAR_GEMM_STEP / 2;
+      __asm__(""
+              : "+r"(b), "+r"(pairs), "+r"(next)); /* or the compiler works out their last values */
+    } while (pairs != end);
     FOR_UNROLLED(r, rows) {
       const vec a_scale = vec_splat(a[r].scales[index]);
       FOR_UNROLLED(v, vectors) {
@@ -197,9 +242,10 @@ OAR_INLINE void multiply_panels(const oar_gemm_block *block, const int16_row *ro
     chunk_operands chunk = {
         rows,
         b,
-        oar_ceil_div(depth, 2),
+        oar_round_up(depth, OAR_GEMM_STEP) / 2,
         packed->block / 2,
-        {(uintptr_t)b + width * words * sizeof(float), prefetch_step(block->rows, width)}};
+        {(uintptr_t)b + width * words * sizeof(float),
+         oar_min(OAR_GEMM_STEP / 2 * prefetch_step(block->rows, width), CACHE_LINE)}};
     tile_place at = tile_place_of(block, column, width);
     if (width == VEC_LANES) {
       FOR_EACH_TILE(at, 1, multiply_tile, &chunk, vnni)
@@ -245,8 +291,7 @@ static void multiply_chunk(const oar_gemm_block *block, int64_t first, int64_t d
   int64_t count = 0;
   for (int64_t row = 0; row < block->rows; row++) {
     const float *a = read_stretch(block->a[row], &block->runs, first, depth, gathered);
-    if (block->b->block == OAR_GEMM_BLOCK ? scale_row(a, depth, OAR_GEMM_BLOCK, &rows[count])
-                                          : scale_row(a, depth, OAR_GEMM_CHUNK, &rows[count])) {
+    if (scale_row(a, depth, block->b->block, &rows[count])) {
       scaled[count++] = (uint8_t)row;
       continue;
     }

@@ -47,6 +47,18 @@ OAR_INLINE void activate_sums(vec *sums, int count, const oar_activation *activa
   }
 }
 
+static inline void activate_row(const oar_activation *activation, float *out, int64_t count,
+                                int64_t stride, int64_t channels) {
+  const int64_t together = stride == channels ? count : 1;
+  for (int64_t x = 0; x < count; x += together)
+    oar_unary()->activate(activation, out + x * stride, out + x * stride, together * channels);
+}
+
+/* Addresses that may lie in padding are numbers until they are known to be real. */
+OAR_INLINE const float *at_address(uintptr_t address) {
+  return (const float *)address;
+}  // NOLINT(performance-no-int-to-ptr)
+
 /* Where a tile lies in its block. Rows past the block's last repeat it, and store the same values.
  */
 typedef struct {

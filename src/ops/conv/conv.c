@@ -1,4 +1,5 @@
 /* Convolution over two or three axes. `variant` is their number. */
+#include "kernels/winograd.h"
 #include "ops/convolution.h"
 
 /* An input with so few channels, such as a picture, is turned channels last tile by tile. */
@@ -10,6 +11,23 @@ static bool is_depthwise(const oar_call *call) {
   const oar_shape *filter = &oar_in(call, OAR_CONV_FILTER)->shape;
   return filter->rank == 4 && filter->dims[1] == 1 &&
          filter->dims[0] == ((const oar_conv_attrs *)call->attrs)->groups;
+}
+
+static bool all_ones(oar_ints list) {
+  for (size_t i = 0; i < list.count; i++) {
+    if (list.items[i] != 1) return false;
+  }
+  return true;
+}
+
+/* It rounds a few times more than a plain sum does, so `exact` goes without. */
+static bool suits_winograd(const oar_call *call) {
+  const oar_conv_attrs *attrs = call->attrs;
+  const oar_shape *filter = &oar_in(call, OAR_CONV_FILTER)->shape;
+  return filter->rank == 4 && filter->dims[2] > 1 && call->precision != OAR_PRECISION_EXACT &&
+         attrs->groups == 1 && all_ones(attrs->window.strides) &&
+         all_ones(attrs->window.dilations) &&
+         oar_winograd_suits(filter->dims[2], filter->dims[3], filter->dims[1], filter->dims[0]);
 }
 
 static oar_stage_axis axis_of(const oar_window_axis *axis) {
@@ -42,8 +60,11 @@ static oar_status conv_infer(oar_call *call) {
                         !oar_conv_channels_named_last(call) && !oar_layouts_coincide(&in->shape);
   OAR_TRY(oar_conv_shape_output(call, rank, stage->planar_input));
   plan->stage_count = rank == 2;
-  plan->chain = oar_chain_plan(stage, 1, plan->images, call->team);
-  call->thread_scratch_bytes = oar_chain_thread_bytes(&plan->chain);
+  oar_stage_set_costs(stage);
+  if (suits_winograd(call) && oar_winograd_pays(stage)) {
+    stage->kind = OAR_STAGE_WINOGRAD;
+    oar_stage_set_costs(stage);
+  }
   call->flops = 2 * (double)oar_count(oar_out(call, 0)) *
                 (double)oar_shape_product(&filter->shape, 1, rank + 2);
   return OAR_OK;
@@ -66,6 +87,13 @@ static oar_status conv_prepare(oar_call *call, oar_zone *zone) {
         {groups, height, width, dims[1], dims[0] / groups},
         {dims[0] / groups * dims[1] * taps, width, 1, taps, dims[1] * taps}};
     OAR_TRY(oar_conv_pack(call, zone, &view, is_depthwise(call), &weights[slice]));
+  }
+  if (suits_winograd(call)) {
+    float *transformed =
+        oar_zone_alloc_bulk(zone, oar_winograd_bytes(height, width, weights->packed), 1);
+    if (!transformed) return oar_fail_memory(call->err);
+    oar_winograd_pack(call->team, weights->packed, height, width, transformed);
+    weights->taps = transformed;
   }
   call->prepared = weights;
   return oar_conv_pack_bias(call, zone, dims[0], 1, &weights->bias);
@@ -119,10 +147,11 @@ static oar_status conv3d_run(oar_call *call) {
   return OAR_OK;
 }
 
-#define CONV(op_name, rank)                                                                       \
-  {                                                                                               \
-    op_name, OAR_CONV_SCHEMA, OAR_ATTRS(oar_conv_attrs, conv_specs),                              \
-        .variant = (rank), .infer = conv_infer, .prepare = conv_prepare, .run = conv##rank##d_run \
+#define CONV(op_name, rank)                                                    \
+  {                                                                            \
+    op_name, OAR_CONV_SCHEMA, OAR_ATTRS(oar_conv_attrs, conv_specs),           \
+        .variant = (rank), .infer = conv_infer, .schedule = oar_conv_schedule, \
+        .prepare = conv_prepare, .run = conv##rank##d_run                      \
   }
 
 OAR_OP_FAMILY(conv, CONV("conv2d", 2), CONV("depthwise_conv2d", 2), CONV("conv3d", 3));

@@ -107,6 +107,7 @@ static oar_stage phase_stage(const oar_call *call, int64_t phase_y, int64_t phas
   oar_stage stage = oar_conv_stage(call, is_depthwise(call), y.kernel * x.kernel);
   stage.y = y;
   stage.x = x;
+  oar_stage_set_costs(&stage);
   return stage;
 }
 
@@ -124,8 +125,8 @@ static void plan_as_product(oar_call *call) {
                                 product->out_channels,
                                 plan->out_channels};
   plan->stage_count = 2;
-  plan->chain = oar_chain_plan(plan->stages, 2, plan->images, call->team);
-  call->thread_scratch_bytes = oar_chain_thread_bytes(&plan->chain);
+  oar_stage_set_costs(&plan->stages[0]);
+  oar_stage_set_costs(&plan->stages[1]);
 }
 
 static oar_status transpose_infer(oar_call *call) {
@@ -144,17 +145,33 @@ static oar_status transpose_infer(oar_call *call) {
   OAR_TRY(oar_conv_shape_output(call, 2, false));
   call->flops = 2 * (double)oar_count(oar_in(call, OAR_CONV_INPUT)) *
                 (double)oar_shape_product(&filter->shape, 1, 4);
-  if (tiles_exactly(call, &plan->window)) {
-    plan_as_product(call);
-    return OAR_OK;
-  }
-  for (int64_t phase = 0; phase < y->stride * x->stride; phase++) {
-    const oar_stage stage = phase_stage(call, phase / x->stride, phase % x->stride);
-    const oar_chain chain = oar_chain_plan(&stage, 1, plan->images, call->team);
-    call->thread_scratch_bytes =
-        oar_max(call->thread_scratch_bytes, oar_chain_thread_bytes(&chain));
-  }
+  if (tiles_exactly(call, &plan->window)) plan_as_product(call);
   return OAR_OK;
+}
+
+/* False if the phase has no outputs. */
+static bool plan_phase(const oar_call *call, int64_t phase, oar_stage *stage, oar_chain *chain) {
+  const oar_conv_plan *plan = call->plan;
+  const int64_t across = plan->window.axes[OAR_WIDTH].stride;
+  *stage = phase_stage(call, phase / across, phase % across);
+  return stage->y.out && stage->x.out && oar_chains_plan(stage, 1, plan->images, call->team, chain);
+}
+
+static void transpose_schedule(oar_call *call) {
+  const oar_conv_plan *plan = call->plan;
+  if (plan->stage_count) {
+    oar_conv_schedule(call);
+    return;
+  }
+  for (int64_t phase = 0;
+       phase < plan->window.axes[OAR_HEIGHT].stride * plan->window.axes[OAR_WIDTH].stride;
+       phase++) {
+    oar_stage stage;
+    oar_chain chain;
+    if (plan_phase(call, phase, &stage, &chain))
+      call->thread_scratch_bytes =
+          oar_max(call->thread_scratch_bytes, oar_chain_thread_bytes(&chain));
+  }
 }
 
 static oar_status pack_as_product(oar_call *call, oar_zone *zone, oar_conv_weights *weights) {
@@ -208,9 +225,9 @@ static oar_status transpose_run(oar_call *call) {
   const oar_pixels in = oar_pixels_of(oar_in(call, OAR_CONV_INPUT), last, 0),
                    whole = oar_pixels_of(oar_out(call, 0), last, 0);
   for (int64_t phase = 0; phase < y->stride * x->stride; phase++) {
-    oar_stage stage = phase_stage(call, phase / x->stride, phase % x->stride);
-    const oar_chain chain = oar_chain_plan(&stage, 1, plan->images, call->team);
-    if (chain.images == 0) continue;
+    oar_stage stage;
+    oar_chain chain;
+    if (!plan_phase(call, phase, &stage, &chain)) continue;
     oar_pixels out = whole;
     out.data =
         oar_pixel(&whole, 0, phase_start(y, phase / x->stride), phase_start(x, phase % x->stride));
@@ -223,10 +240,11 @@ static oar_status transpose_run(oar_call *call) {
   return OAR_OK;
 }
 
-#define TRANSPOSE(op_name)                                                           \
-  {                                                                                  \
-    op_name, OAR_CONV_SCHEMA, OAR_ATTRS(oar_conv_attrs, transpose_specs),            \
-        .infer = transpose_infer, .prepare = transpose_prepare, .run = transpose_run \
+#define TRANSPOSE(op_name)                                                                      \
+  {                                                                                             \
+    op_name, OAR_CONV_SCHEMA, OAR_ATTRS(oar_conv_attrs, transpose_specs),                       \
+        .infer = transpose_infer, .schedule = transpose_schedule, .prepare = transpose_prepare, \
+        .run = transpose_run                                                                    \
   }
 
 OAR_OP_FAMILY(conv_transpose, TRANSPOSE("conv2d_transpose"),

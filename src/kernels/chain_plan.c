@@ -1,0 +1,140 @@
+/* Choosing chains and their tiles. It runs for every layer of every run, so it tries few tiles. */
+#include <math.h>
+
+#include "base/cpu.h"
+#include "base/memory.h"
+#include "kernels/chain.h"
+
+/* Cycles for one core to move a float to or from memory beyond L2, and the cost of a barrier. */
+#define TRAFFIC_CYCLES 0.35
+#define BARRIER_CYCLES 2500.0
+/* What starting a new stretch of memory costs, as floats moved. It favours wide tiles. */
+#define ROW_START_FLOATS 128
+/* A tile's buffers may take this share of L2. The weights and the chain's two ends need the rest.
+ */
+#define L2_SHARE 0.5
+/* Tile widths are multiples of this, which every stage's unit divides. */
+#define WIDTH_UNIT 8
+
+typedef struct {
+  int64_t images;
+  int threads;
+  double cache_bytes;
+} machine;
+
+static int64_t aligned_floats(int64_t floats) {
+  const int64_t line = OAR_ALIGNMENT / sizeof(float);
+  return oar_size_add(floats, line - 1) & -line;
+}
+
+int64_t oar_chain_thread_bytes(const oar_chain *chain) {
+  return oar_size_mul(oar_size_add(oar_size_add(chain->buffer_floats[0], chain->buffer_floats[1]),
+                                   chain->scratch_floats),
+                      sizeof(float));
+}
+
+static double traffic(int64_t height, int64_t width, int64_t channels) {
+  return TRAFFIC_CYCLES * (double)height * (double)(width * channels + ROW_START_FLOATS);
+}
+
+/* Fills in the memory and the cycles of a chain whose tile is chosen. */
+static void estimate(oar_chain *chain, const oar_stage *stages, const machine *on) {
+  const oar_stage *last = &stages[chain->count - 1];
+  int64_t height = chain->tile_height, width = chain->tile_width, buffers = 0;
+  double cycles = traffic(height, width, last->out_channels);
+  for (size_t i = chain->count; i-- > 0;) {
+    const oar_stage_cost cost = oar_stage_estimate(&stages[i], height, width);
+    height = cost.height;
+    width = cost.width;
+    cycles += cost.cycles;
+    chain->scratch_floats = oar_max(chain->scratch_floats, cost.scratch_floats);
+    if (i == 0) break;
+    int64_t *buffer = &chain->buffer_floats[(i - 1) % 2];
+    *buffer = oar_max(*buffer, aligned_floats(height * width * stages[i].in_channels));
+    buffers++;
+  }
+  cycles = cycles / (double)chain->channel_parts + traffic(height, width, stages->in_channels);
+  /* Scratch that does not grow with the tile is no reason to shrink it. */
+  const double resident = (double)chain->buffer_floats[0] + (double)chain->buffer_floats[1] +
+                          (double)(chain->scratch_floats - stages->costs.scratch_floats);
+  const double spilled = fmax(resident - on->cache_bytes / sizeof(float), 0);
+  cycles += 3 * (double)(buffers + 1) * TRAFFIC_CYCLES * spilled;
+  const int64_t tiles = on->images * oar_ceil_div(last->y.out, chain->tile_height) *
+                        oar_ceil_div(last->x.out, chain->tile_width) * chain->channel_parts;
+  /* Cores run unevenly, so the last tile tends to leave the others waiting. */
+  const double waiting = on->threads > 1 && tiles > 1 ? BARRIER_CYCLES + 0.15 * cycles : 0;
+  chain->cycles = cycles * (double)oar_ceil_div(tiles, on->threads) + waiting;
+}
+
+static int64_t piece(int64_t size, int64_t pieces, int64_t unit) {
+  return oar_min(oar_round_up(oar_ceil_div(size, pieces), unit), size);
+}
+
+static oar_chain cut(const oar_stage *stages, size_t count, const machine *on, int64_t down,
+                     int64_t across, int64_t channel_parts) {
+  const oar_stage *last = &stages[count - 1];
+  int64_t unit_height = 1;
+  for (size_t i = 0; i < count; i++) {
+    unit_height = stages[i].kind == OAR_STAGE_SPREAD
+                      ? unit_height * stages[i].y.stride
+                      : oar_max(unit_height, stages[i].costs.unit_height);
+  }
+  oar_chain chain = {count, on->images, piece(last->y.out, down, unit_height),
+                     piece(last->x.out, across, oar_max(WIDTH_UNIT, unit_height)), channel_parts};
+  estimate(&chain, stages, on);
+  return chain;
+}
+
+/* Starts from whole images, and halves the tile's height or its width for as long as one pays. */
+static oar_chain choose_tiles(const oar_stage *stages, size_t count, const machine *on) {
+  int64_t down = 1, across = 1;
+  oar_chain best = cut(stages, count, on, 1, 1, 1), tried = best;
+  for (;;) {
+    const oar_chain shorter = cut(stages, count, on, 2 * down, across, 1),
+                    narrower = cut(stages, count, on, down, 2 * across, 1);
+    const bool can_shorten = shorter.tile_height < tried.tile_height,
+               can_narrow = narrower.tile_width < tried.tile_width;
+    if (!can_shorten && !can_narrow) break;
+    const bool shorten = can_shorten && (!can_narrow || shorter.cycles <= narrower.cycles);
+    *(shorten ? &down : &across) *= 2;
+    tried = shorten ? shorter : narrower;
+    if (tried.cycles < best.cycles) {
+      best = tried;
+    } else if (on->images * down * across >= on->threads) {
+      break;
+    }
+  }
+  /* A small map with large weights is better split by channel, so that each is read once. */
+  const int64_t parts = count == 1 ? oar_min(stages->costs.channel_parts, on->threads) : 1;
+  if (parts > 1) {
+    const oar_chain by_channel = cut(stages, 1, on, oar_ceil_div(on->threads, parts), 1, parts);
+    if (by_channel.cycles < best.cycles) best = by_channel;
+  }
+  return best;
+}
+
+/* A spread always runs with the stage before it. */
+static size_t unit_length(const oar_stage *stages, size_t count) {
+  return count > 1 && stages[1].kind == OAR_STAGE_SPREAD ? 2 : 1;
+}
+
+size_t oar_chains_plan(const oar_stage *stages, size_t count, int64_t images, const oar_team *team,
+                       oar_chain *chains) {
+  const machine on = {images, team ? team->size : 1, L2_SHARE * (double)oar_cpu_get()->l2_bytes};
+  size_t made = 0, first = 0;
+  /* A chain grows while that beats running the next stage apart. */
+  for (size_t next = 0, unit; next < count; next += unit) {
+    unit = unit_length(stages + next, count - next);
+    const oar_chain alone = choose_tiles(stages + next, unit, &on);
+    if (made && next + unit - first <= OAR_CHAIN_MAX_STAGES) {
+      const oar_chain longer = choose_tiles(stages + first, next + unit - first, &on);
+      if (longer.cycles < chains[made - 1].cycles + alone.cycles) {
+        chains[made - 1] = longer;
+        continue;
+      }
+    }
+    chains[made++] = alone;
+    first = next;
+  }
+  return made;
+}

@@ -1,0 +1,187 @@
+#include "kernels/winograd.h"
+
+#include "kernels/gemm.h"
+
+#define TILE OAR_WINOGRAD_TILE
+#define PIECE OAR_WINOGRAD_PIECE
+#define POINTS OAR_WINOGRAD_POINTS
+
+/* The widest vector, so that none is partial. */
+#define MIN_CHANNELS 16
+#define MAX_KERNEL 15
+/* Transformed weights are four times the size. Past this, reading them costs what they save. */
+#define MAX_CHANNEL_PAIRS (256 * 256)
+
+/* One core's cycles to transform a vector of channels, in or out, and to start a product. */
+#define TRANSFORM_CYCLES 110.0
+#define PRODUCT_CYCLES 150.0
+/* Keeps the points of a tile out of each other's cache sets. */
+#define POINT_PADDING 16
+
+static int64_t pieces_of(int64_t height, int64_t width) {
+  return oar_ceil_div(height, PIECE) * oar_ceil_div(width, PIECE);
+}
+
+bool oar_winograd_suits(int64_t height, int64_t width, int64_t in_channels, int64_t out_channels) {
+  return oar_max(height, width) <= MAX_KERNEL &&
+         oar_min(in_channels, out_channels) >= MIN_CHANNELS &&
+         in_channels * out_channels <= MAX_CHANNEL_PAIRS &&
+         2 * pieces_of(height, width) * POINTS < height * width * TILE * TILE;
+}
+
+static int64_t matrix_floats(int64_t in_channels, int64_t out_channels) {
+  return in_channels * oar_round_up(out_channels, oar_gemm()->lanes);
+}
+
+int64_t oar_winograd_bytes(int64_t height, int64_t width, const oar_packed *filter) {
+  return pieces_of(height, width) * POINTS *
+         matrix_floats(filter->depth / (height * width), filter->columns) * (int64_t)sizeof(float);
+}
+
+typedef struct {
+  const oar_packed *filter;
+  int64_t height, width;
+  float *memory;
+} pack_job;
+
+static void pack_panel(void *arg, int64_t panel, int thread) {
+  (void)thread;
+  const pack_job *job = arg;
+  oar_winograd()->transform_filter(job->filter, job->height, job->width, panel, job->memory);
+}
+
+void oar_winograd_pack(const oar_team *team, const oar_packed *filter, int64_t height,
+                       int64_t width, float *memory) {
+  oar_parallel_for(team, oar_ceil_div(filter->columns, filter->panel_width), pack_panel,
+                   &(pack_job){filter, height, width, memory});
+}
+
+/* The tiles that are multiplied together: few enough to stay in L2, unless the weights are so large
+ * that reading them less often matters more. */
+static int64_t batch_tiles(const oar_stage *stage) {
+  const int64_t l2_floats = (int64_t)(oar_cpu_get()->l2_bytes / sizeof(float)),
+                unit = oar_gemm()->registers >= 32 ? 24 : 12;
+  if (POINTS * stage->in_channels * stage->out_channels *
+          pieces_of(stage->y.kernel, stage->x.kernel) >
+      4 * l2_floats)
+    return 48;
+  return 24 * POINTS * (stage->in_channels + stage->out_channels) <= l2_floats / 2 ? 24 : unit;
+}
+
+void oar_winograd_set_costs(oar_stage *stage) {
+  const oar_packed matrix = {stage->in_channels, stage->out_channels};
+  const double pieces = (double)pieces_of(stage->y.kernel, stage->x.kernel),
+               lanes = oar_gemm()->lanes;
+  const double transforms =
+      (pieces * (double)stage->in_channels + (double)stage->out_channels) / lanes;
+  const int64_t batch = batch_tiles(stage);
+  stage->costs = (oar_stage_costs){
+      .unit_height = TILE,
+      .unit_width = TILE,
+      .units_in_pass = batch,
+      .unit_cycles = pieces * POINTS * oar_gemm_row_cycles(&matrix) + transforms * TRANSFORM_CYCLES,
+      .pass_cycles = pieces * POINTS * PRODUCT_CYCLES +
+                     oar_weight_cycles((int64_t)pieces * POINTS * oar_gemm_weight_bytes(&matrix)),
+      .scratch_floats =
+          POINTS * (batch * (stage->in_channels + stage->out_channels) + 2 * POINT_PADDING),
+  };
+}
+
+bool oar_winograd_pays(const oar_stage *stage) {
+  oar_stage transformed = *stage;
+  transformed.kind = OAR_STAGE_WINOGRAD;
+  oar_winograd_set_costs(&transformed);
+  /* On half the map, as two threads would share it. */
+  const int64_t height = oar_ceil_div(stage->y.out, 2);
+  return oar_stage_estimate(&transformed, height, stage->x.out).cycles <
+         oar_stage_estimate(stage, height, stage->x.out).cycles;
+}
+
+/* Tiles [first, first + count) of those that cover a rectangle, row by row. */
+typedef struct {
+  const oar_stage *stage;
+  const oar_stage_tile *work;
+  int64_t top, left, across, first, count;
+  float *inputs, *products;
+  int64_t input_stride, product_stride; /* between points */
+} batch;
+
+static oar_rect nth_tile(const batch *tiles, int64_t index) {
+  const int64_t y = tiles->top + (tiles->first + index) / tiles->across * TILE,
+                x = tiles->left + (tiles->first + index) % tiles->across * TILE;
+  return (oar_rect){{y, y + TILE}, {x, x + TILE}};
+}
+
+static void multiply_piece(const batch *tiles, const float *weights, bool accumulate) {
+  const oar_stage *stage = tiles->stage;
+  oar_packed matrix = {stage->in_channels, stage->out_channels, OAR_PRODUCT_F32,
+                       stage->packed->panel_width, weights};
+  const int64_t floats = matrix_floats(matrix.depth, matrix.columns);
+  const oar_gemm_kernels *gemm = oar_gemm();
+  oar_gemm_block block;
+  block.rows = tiles->count;
+  block.runs = (oar_gemm_runs){.outer = 1, .inner = 1, .length = matrix.depth};
+  block.b = &matrix;
+  block.first_column = 0;
+  block.end_column = matrix.columns;
+  block.bias = NULL;
+  block.has_addend = accumulate;
+  block.activation = NULL;
+  for (int point = 0; point < POINTS; point++, matrix.panels += floats) {
+    for (int64_t i = 0; i < tiles->count; i++) {
+      block.a[i] = tiles->inputs + point * tiles->input_stride + i * matrix.depth;
+      block.addend[i] = block.c[i] =
+          tiles->products + point * tiles->product_stride + i * matrix.columns;
+    }
+    gemm->multiply(&block, 0);
+  }
+}
+
+static void run_batch(const batch *tiles, const oar_pixels *in, const oar_pixels *out) {
+  const oar_stage *stage = tiles->stage;
+  const oar_stage_tile *work = tiles->work;
+  const oar_winograd_kernels *kernels = oar_winograd();
+  const float *weights = stage->factors;
+  for (int64_t ky = 0; ky < stage->y.kernel; ky += PIECE) {
+    for (int64_t kx = 0; kx < stage->x.kernel; kx += PIECE) {
+      for (int64_t i = 0; i < tiles->count; i++) {
+        const oar_rect tile = nth_tile(tiles, i);
+        kernels->transform_input(in, work->image, tile.y.begin + ky - stage->y.pad,
+                                 tile.x.begin + kx - stage->x.pad, stage->in_channels,
+                                 tiles->inputs + i * stage->in_channels, tiles->input_stride);
+      }
+      multiply_piece(tiles, weights, ky || kx);
+      weights += POINTS * matrix_floats(stage->in_channels, stage->out_channels);
+    }
+  }
+  for (int64_t i = 0; i < tiles->count; i++) {
+    const oar_rect tile = nth_tile(tiles, i), all = work->rect;
+    const oar_rect rect = {{oar_max(tile.y.begin, all.y.begin), oar_min(tile.y.end, all.y.end)},
+                           {oar_max(tile.x.begin, all.x.begin), oar_min(tile.x.end, all.x.end)}};
+    if (kernels->transform_output(stage, tiles->products + i * stage->out_channels,
+                                  tiles->product_stride, out, work->image, rect))
+      continue;
+    oar_stage direct = *stage;
+    direct.kind = OAR_STAGE_DENSE;
+    oar_stage_run(&direct, in, out, &(oar_stage_tile){work->image, rect, 0, 1, tiles->inputs});
+  }
+}
+
+void oar_winograd_run(const oar_stage *stage, const oar_pixels *in, const oar_pixels *out,
+                      const oar_stage_tile *tile) {
+  const int64_t size = stage->costs.units_in_pass;
+  batch tiles = {stage,
+                 tile,
+                 tile->rect.y.begin / TILE * TILE,
+                 tile->rect.x.begin / TILE * TILE,
+                 .inputs = tile->scratch,
+                 .input_stride = size * stage->in_channels + POINT_PADDING,
+                 .product_stride = size * stage->out_channels + POINT_PADDING};
+  tiles.products = tiles.inputs + POINTS * tiles.input_stride;
+  tiles.across = oar_ceil_div(tile->rect.x.end - tiles.left, TILE);
+  const int64_t total = oar_ceil_div(tile->rect.y.end - tiles.top, TILE) * tiles.across;
+  for (; tiles.first < total; tiles.first += size) {
+    tiles.count = oar_min(size, total - tiles.first);
+    run_batch(&tiles, in, out);
+  }
+}
