@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -74,6 +75,8 @@ def save_vars(
     """Saves `vars`, or else those of the program that `predicate` picks. Each goes to the file of
     its name, or all go to `filename`. With no folder, it gives the bytes of such a file."""
     names = _chosen(main_program, vars, predicate)
+    if not names:
+        warnings.warn("there is no variable to save, so no file is written", stacklevel=2)
     if dirname is not None:
         _core.scope_save(global_scope()._handle, names, *_files(dirname, filename))
         return None
