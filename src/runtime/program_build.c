@@ -61,6 +61,12 @@ static oar_status insert(oar_program *program, oar_block_desc *block, size_t ind
   if (!declare_outputs(program, block, op)) return oar_fail_memory(err);
   oar_op_desc *added = oar_block_desc_copy_op(program, block, op);
   if (!added) return oar_fail_memory(err);
+  /* Paddle cannot clone a program for test unless each operator says that it is a forward one. */
+  if (!oar_op_desc_find_attr(added, "op_role") &&
+      !oar_op_desc_set_int(program, added, "op_role", OAR_DESC_INT, 0)) {
+    block->op_count--;
+    return oar_fail_memory(err);
+  }
   for (size_t i = block->op_count - 1; i > index; i--) block->ops[i] = block->ops[i - 1];
   block->ops[index] = added;
   program->revision++;

@@ -36,7 +36,7 @@ def vision():
     x = L.conv2d(data("image"), 8, 3, padding=1, act="relu")
     x = L.batch_norm(x, act="tanh")
     x = L.conv2d(x, 8, [3, 1], padding="SAME", groups=8, use_cudnn=False, bias_attr=False)
-    x = L.prelu(L.group_norm(x, 2), "channel")
+    x = L.prelu(L.group_norm(x, 2, param_attr="gain"), "channel")
     small = L.pool2d(x, 3, "avg", 2, 1)
     large = L.conv2d_transpose(small, 4, filter_size=2, stride=2)
     flat = L.dropout(L.layer_norm(L.pool2d(large, 2, pool_stride=2)), 0.25)
@@ -222,7 +222,8 @@ def read(network, folder, exe):
         if static:
             model = static.load_inference_model(folder + "/model/m", exe)
         else:
-            names = "m.pdmodel", "m.pdiparams"
+            has_params = os.path.exists(folder + "/model/m.pdiparams")
+            names = "m.pdmodel", "m.pdiparams" if has_params else None
             model = fluid.io.load_inference_model(folder + "/model", exe, *names)
         compare(folder, *run(exe, *model))
     # Paddle 2 cannot build these networks, so there the persistables go into the saved program.

@@ -358,10 +358,13 @@ def group_norm(
     data_layout: str = "NCHW",
     name: str | None = None,
 ) -> Variable:
+    """As in Paddle, it has a scale or a bias only where one is described."""
     helper = LayerHelper("group_norm", name)
     attrs = {"epsilon": float(epsilon), "groups": groups, "data_layout": data_layout}
     size = _channels(input, data_layout)
-    out = _normalise(helper, "group_norm", input, size, param_attr, bias_attr, attrs)
+    out = _normalise(
+        helper, "group_norm", input, size, param_attr or False, bias_attr or False, attrs
+    )
     return helper.activate(out, act)
 
 
