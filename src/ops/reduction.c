@@ -7,7 +7,7 @@ enum {
   PIECE_ELEMENTS = 32768, /* the least work that is worth another thread */
   /* A longer axis is reduced in chunks, and then their results are. That gives threads work to
    * share, and keeps the rounding of a sum small. */
-  CHUNK_OF_RUN = 8192,
+  CHUNK_OF_RUN = 2048,
   CHUNK_OF_ROWS = 256,
 };
 

@@ -80,9 +80,12 @@ OAR_INLINE void TYPED(reduce_down)(oar_reduction how, oar_columns at, const T *i
   }
   for (int64_t i = 0; !whole && i < at.width; i++) {
     T result = in[i];
-    for (int64_t row = 1; row < at.size; row++) {
-      result = TYPED(combine)(how, result, in[row * at.stride + i]);
+    int64_t row = 1;
+    for (; row + 2 <= at.size; row += 2) {
+      const T *from = in + row * at.stride + i;
+      result = TYPED(combine)(how, result, TYPED(combine)(how, from[0], from[at.stride]));
     }
+    if (row < at.size) result = TYPED(combine)(how, result, in[row * at.stride + i]);
     out[i] = result;
   }
 }

@@ -89,14 +89,17 @@ OAR_INLINE vec sine(vec x, float phase) {
   }                                     \
   break
 
+/* As pow takes it, which drops the sign of -0 and of minus infinity. */
+OAR_INLINE vec root(vec x) { return vec_sqrt(vec_select(x == -INFINITY, -x, x + 0)); }
+
 static void power(float exponent, const float *in, float *out, int64_t count) {
   const float quarters = 4 * exponent;
   switch (fabsf(quarters) <= 16 && quarters == rintf(quarters) ? (int)quarters : 0) {
     case -8: MAP(1 / x / x);
     case -4: MAP(1 / x);
-    case -3: MAP(1 / (vec_sqrt(x + 0) * vec_sqrt(vec_sqrt(x + 0)))); /* adding 0 turns -0 into 0 */
-    case -2: MAP(1 / vec_sqrt(x + 0));
-    case 2: MAP(vec_sqrt(x + 0));
+    case -3: MAP(1 / (root(x) * vec_sqrt(root(x))));
+    case -2: MAP(1 / root(x));
+    case 2: MAP(root(x));
     case 4: MAP(x);
     case 8: MAP(x * x);
     case 12: MAP(x * x * x);
