@@ -14,6 +14,7 @@ typedef struct {
   bool (*evaluate)(void *arg, oar_node *node);
   void *evaluate_arg;
   oar_error *err;
+  oar_place place; /* where the graph will run */
 } oar_pass;
 
 /* Runs every pass, and leaves the graph analysed. */
