@@ -4,11 +4,13 @@
 
 #include "oar/custom_op.h"
 #include "oar/error.h"
+#include "oar/file.h"
 #include "oar/model.h"
 #include "oar/model_info.h"
 #include "oar/place.h"
 #include "oar/program.h"
 #include "oar/scope.h"
+#include "oar/state.h"
 #include "oar/system.h"
 #include "oar/tensor.h"
 

@@ -1,0 +1,1 @@
+oar_require(zlib zlib1g-dev)
