@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from support.models import Weight, one_op
+from support.models import Builder, Weight, one_op
 
 
 def cases(large, rng):
@@ -62,15 +62,13 @@ def cases(large, rng):
         del model.fetches[1:]
         return model
 
-    saved, running = "SavedMean SavedVariance", {"Mean": per_channel, "Variance": per_channel}
+    model = Builder()
+    mean, variance = (model.weight(per_channel.array) for _ in range(2))
+    slots = {"Y": 1, "MeanOut": mean, "VarianceOut": variance, "SavedMean": 1, "SavedVariance": 1}
+    made = model.op("batch_norm", slots, X=x, Mean=mean, Variance=variance, is_test=True, **affine)
+    yield "batch_norm", model.fetch(made[0])
     per_column = Weight(y[0, 0, 0, :w])
-    yield (
-        "batch_norm",
-        first_output(
-            "batch_norm", f"Y MeanOut VarianceOut {saved}", is_test=True, **affine, **running
-        ),
-    )
-    yield "instance_norm", first_output("instance_norm", f"Y {saved}", **affine)
+    yield "instance_norm", first_output("instance_norm", "Y SavedMean SavedVariance", **affine)
     yield "group_norm", first_output("group_norm", "Y Mean Variance", groups=2, **affine)
     yield (
         "layer_norm",

@@ -39,6 +39,7 @@ typedef enum {
   OAR_OR,
   OAR_XOR,
   OAR_COMPLEMENT,
+  OAR_INTEGER_FUNCTION, /* its parameter is an oar_function; the others have none */
 
   /* Only for floats. */
   OAR_ATAN2,
@@ -57,7 +58,7 @@ typedef struct {
 
 OAR_DECLARE_KERNELS(arithmetic);
 
-/* NULL where the type lacks the operation. The kernels take no parameters. */
+/* NULL where the type lacks the operation. */
 static inline oar_map_kernel *oar_operation_kernel(oar_operation operation, oar_number number) {
   return (*oar_arithmetic()->of[number])[operation];
 }

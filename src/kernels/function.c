@@ -70,15 +70,14 @@ double oar_decimal_unit(const oar_function *function) {
   return rounds && function->a != 0 ? pow(10, fabs(function->a)) : 1;
 }
 
-#define MAP(type, expression)                \
-  for (int64_t i = 0; i < count; i++) {      \
-    const type x = ((const type *)in[0])[i]; \
-    ((type *)out)[i] = (type)(expression);   \
-  }                                          \
-  break
 /* clang-format off */
-#define REAL(name, expression) case OAR_FN_##name: MAP(double, expression)
-#define WHOLE(name, expression) case OAR_FN_##name: MAP(int64_t, expression)
+#define REAL(name, expression)                      \
+  case OAR_FN_##name:                               \
+    for (int64_t i = 0; i < count; i++) {           \
+      const double x = ((const double *)in[0])[i];  \
+      ((double *)out)[i] = (expression);            \
+    }                                               \
+    break
 /* clang-format on */
 
 void oar_function_f64(const void *params, const void *const *in, void *out, int64_t count) {
@@ -144,20 +143,5 @@ void oar_function_f64(const void *params, const void *const *in, void *out, int6
     REAL(SOFT_SHRINK, x - clamp(x, -a, a));
     REAL(HARD_SHRINK, fabs(x) <= a ? 0 : x);
     REAL(THRESHOLDED_RELU, x <= a ? b : x);
-  }
-}
-
-void oar_function_i64(const void *params, const void *const *in, void *out, int64_t count) {
-  const oar_function *function = params;
-  const int64_t a = function->whole_a, b = function->whole_b;
-  switch (function->kind) { /* unsigned arithmetic wraps */
-    WHOLE(ABS, x < 0 ? -(uint64_t)x : (uint64_t)x);
-    WHOLE(SIGN, (x > 0) - (x < 0));
-    WHOLE(SQUARE, (uint64_t)x * x);
-    WHOLE(POWER, oar_integer_power(x, a));
-    WHOLE(CLAMP, oar_clamp(x, a, b));
-    WHOLE(SCALE_THEN_SHIFT, (uint64_t)a * x + b);
-    WHOLE(SHIFT_THEN_SCALE, a * ((uint64_t)x + b));
-    default: MAP(int64_t, x); /* the ways to round */
   }
 }

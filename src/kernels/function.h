@@ -83,7 +83,7 @@ bool oar_function_as_activation(const oar_function *function, oar_activation *ac
 /* For the ways to round: 10^|a|. */
 double oar_decimal_unit(const oar_function *function);
 
-/* Their parameter is an oar_function. */
-oar_map_kernel oar_function_f64, oar_function_i64;
+/* Its parameter is an oar_function. */
+oar_map_kernel oar_function_f64;
 
 #endif

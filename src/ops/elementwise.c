@@ -260,12 +260,11 @@ void oar_map_select(const oar_team *team, const oar_operand *condition, const oa
 
 void oar_map_function(const oar_team *team, const oar_function *function, const oar_operand *in,
                       const oar_operand *out) {
-  oar_elementwise map = {oar_function_i64, function, OAR_I64, .cost = 4};
-  if (oar_dtype_is_float(out->dtype)) {
-    map.dtype = oar_working_dtype(out->dtype);
-    map.kernel = map.dtype == OAR_F32 ? oar_unary()->apply : oar_function_f64;
-    if (function->kind <= OAR_FN_LAST_FOR_INTEGERS) map.cost = 1;
-  }
+  oar_elementwise map = {oar_operation_kernel(OAR_INTEGER_FUNCTION, oar_working_number(out->dtype)),
+                         function, oar_working_dtype(out->dtype),
+                         .cost = function->kind > OAR_FN_LAST_FOR_INTEGERS ? 4 : 1};
+  if (map.dtype == OAR_F32) map.kernel = oar_unary()->apply;
+  if (map.dtype == OAR_F64) map.kernel = oar_function_f64;
   map.inputs[0] = (oar_map_input){in, map.dtype};
   oar_elementwise_run(team, &map, out);
 }

@@ -98,7 +98,7 @@ static oar_keyed *sort_by_radix(oar_keyed *items, oar_keyed *spare, int64_t coun
 
 oar_keyed *oar_order(oar_keyed *items, oar_keyed *spare, int64_t count, int64_t wanted) {
   if (wanted == 0) return items;
-  if (wanted <= count / 16 || wanted == 1) {
+  if (wanted <= count / 16 + oar_min(count / 4, 12)) {
     select_by_heap(items, count, wanted);
     return items;
   }

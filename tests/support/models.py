@@ -163,7 +163,7 @@ class Builder:
 
     def op(self, kind, /, outputs="Out", **arguments):
         """Adds an operator. `outputs` is one slot, which gives a Var; or a list of slots, or a
-        dict of each slot's count, which give a list."""
+        dict of each slot's count or of the Var that it overwrites, which give a list."""
         inputs, attrs = {}, {}
         for key, value in arguments.items():
             items = value if isinstance(value, list) else [value]
@@ -173,7 +173,10 @@ class Builder:
                 attrs[key] = value
         slots = [outputs] if isinstance(outputs, str) else outputs
         counts = slots if isinstance(slots, dict) else dict.fromkeys(slots, 1)
-        made = {slot: [self._tensor().name for _ in range(n)] for slot, n in counts.items()}
+        made = {
+            slot: [n.name] if isinstance(n, Var) else [self._tensor().name for _ in range(n)]
+            for slot, n in counts.items()
+        }
         self._ops.append(_op_desc(kind, inputs, made, attrs))
         results = [Var(name) for names in made.values() for name in names]
         return results[0] if isinstance(outputs, str) else results

@@ -33,10 +33,11 @@ OAR_INLINE bool TYPED(is_inf)(T a) { return (void)a, false; }
 OAR_INLINE T TYPED(raised)(T a, T b) { return (T)oar_integer_power(a, b); }
 #endif
 
-OAR_INLINE bool TYPED(needs_floor)(T rest, T b) { return rest != 0 && (rest > 0) != (b > 0); }
+OAR_INLINE bool TYPED(needs_floor)(T rest, T b) { return (rest != 0) & ((rest > 0) != (b > 0)); }
 OAR_INLINE T TYPED(floored_remainder)(T a, T b) {
   const T rest = TYPED(remainder)(a, b);
-  return rest + (TYPED(needs_floor)(rest, b) ? b : 0);
+  const T steps[] = {0, b}; /* a branch would be mispredicted */
+  return rest + steps[TYPED(needs_floor)(rest, b)];
 }
 OAR_INLINE T TYPED(floored_quotient)(T a, T b) {
   const T rest = TYPED(remainder)(a, b);
@@ -83,6 +84,27 @@ KERNEL(bits_and, T, (A & B))
 KERNEL(bits_or, T, A | B)
 KERNEL(bits_xor, T, A ^ B)
 KERNEL(complement, T, ~A)
+
+OAR_INLINE T TYPED(saturated)(int64_t x) {
+  const int64_t highest = (int64_t)((WRAPPING)-1 >> TYPED(is_minus_one)((T)-1));
+  return (T)oar_clamp(x, (T)~highest, highest);
+}
+
+static void TYPED(function)(const void *params, const void *const *in, void *out, int64_t count) {
+  const oar_function *function = params;
+  const T *from = in[0], a = (T)function->whole_a, b = (T)function->whole_b;
+  const T low = TYPED(saturated)(function->whole_a), high = TYPED(saturated)(function->whole_b);
+  switch (function->kind) {
+    case OAR_FN_ABS: MAP(x > 0 ? x : TYPED(difference)(0, x));
+    case OAR_FN_SIGN: MAP(x > 0 ? 1 : -(x != 0));
+    case OAR_FN_SQUARE: MAP(TYPED(product)(x, x));
+    case OAR_FN_POWER: MAP(oar_integer_power(x, function->whole_a));
+    case OAR_FN_CLAMP: MAP(TYPED(smaller)(TYPED(larger)(x, low), high));
+    case OAR_FN_SCALE_THEN_SHIFT: MAP(TYPED(sum)(TYPED(product)(a, x), b));
+    case OAR_FN_SHIFT_THEN_SCALE: MAP(TYPED(product)(a, TYPED(sum)(x, b)));
+    default: MAP(x); /* the ways to round */
+  }
+}
 #endif
 
 static oar_operation_table TYPED(operations) = {
@@ -122,5 +144,6 @@ static oar_operation_table TYPED(operations) = {
     [OAR_OR] = TYPED(bits_or),
     [OAR_XOR] = TYPED(bits_xor),
     [OAR_COMPLEMENT] = TYPED(complement),
+    [OAR_INTEGER_FUNCTION] = TYPED(function),
 #endif
 };

@@ -105,6 +105,10 @@ def test_integers_keep_all_their_bits():
     x = np.array([2**60 + 1, -3])
     assert run_op("scale", X=x, scale=2.0, bias=1.0).tolist() == [2**61 + 3, -5]
     assert run_op("clip", X=x, min=0.0, max=3.4e38).tolist() == [2**60 + 1, 0]
+    for dtype in ("u1", "i2", "i4"):
+        small = np.array([0, 7, 200], dtype)
+        assert run_op("clip", X=small, min=-3.4e38, max=2.0**32).tolist() == [0, 7, 200]
+        assert run_op("sign", X=small).tolist() == [0, 1, 1]
     assert run_op("abs", X=x).tolist() == [2**60 + 1, 3]
     assert run_op("pow", X=x[1:].astype("i4"), factor=3.0).tolist() == [-27]
     assert run_op("exp", X=x[1:]).dtype == np.float32
