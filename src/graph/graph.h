@@ -63,6 +63,7 @@ struct oar_node {
   oar_ports inputs, outputs;
   oar_block *regions[2];
   oar_activation epilogue;
+  bool exact; /* its products are float32, whatever the model's precision */
   const void *prepared;
   /* Set on the first of `fused_count` neighbours that one kernel can run, if their shapes suit it.
    */

@@ -20,6 +20,7 @@ enum {
   OAR_SLOT_SIZES = 1 << 3,      /* `infer` reads its elements */
   OAR_SLOT_WEIGHT = 1 << 4,     /* `prepare` reads its elements, and a prepared `run` does not */
   OAR_SLOT_IGNORED = 1 << 5,    /* programs may name it, but it has no bearing on inference */
+  OAR_SLOT_POSITIONS = 1 << 6,  /* it says where to sample, so small errors in it grow */
 };
 
 /* Sets of element types. */

@@ -80,7 +80,6 @@ static const oar_pir_mapping MAPPINGS[] = {
 
     /* Products, convolutions and normalisation. */
     BINARY("bmm", NULL), BINARY("dot", NULL), BINARY("matmul_with_flatten", "mul"),
-    {"addmm", NULL, "Input X Y", "Out", "alpha>Alpha beta>Beta"},
     {"einsum", NULL, "Operands", "Out"},
     {"legacy_matmul", "matmul", "X Y", "Out", "transpose_x>transpose_X transpose_y>transpose_Y"},
     {"matmul", "matmul_v2", "X Y", "Out", "transpose_x>trans_x transpose_y>trans_y"},
@@ -88,7 +87,6 @@ static const oar_pir_mapping MAPPINGS[] = {
     CONVOLVE("conv2d_transpose"), CONVOLVE("depthwise_conv2d_transpose"),
     {"conv2d", NULL, "Input Filter", "Output"},
     {"conv3d", NULL, "Input Filter", "Output"},
-    {"conv3d_transpose", NULL, "Input Filter", "Output"},
     {"depthwise_conv2d", NULL, "Input Filter", "Output"},
     {"deformable_conv", NULL, "Input Offset Filter Mask", "Output"},
     {"affine_channel", NULL, "X Scale Bias", "Out"},
@@ -123,7 +121,7 @@ static const oar_pir_mapping MAPPINGS[] = {
     /* Shapes and moving elements. */
     UNARY("assign"), UNARY("channel_shuffle"), UNARY("flip"), UNARY("is_empty"), UNARY("meshgrid"),
     UNARY("pixel_shuffle"), UNARY("pixel_unshuffle"), UNARY("shuffle_channel"),
-    UNARY("temporal_shift"), UNARY("unbind"),
+    UNARY("unbind"),
     {"assign_out_", "assign", "X &-", "Out"},
     {"broadcast_tensors", NULL, "X", "Out"},
     {"concat", NULL, "X @axis", "Out"},
@@ -185,7 +183,6 @@ static const oar_pir_mapping MAPPINGS[] = {
     {"box_clip", NULL, "Input ImInfo", "Output"},
     {"box_coder", NULL, "PriorBox PriorBoxVar TargetBox", "OutputBox"},
     {"distribute_fpn_proposals", NULL, "FpnRois RoisNum", "MultiFpnRois MultiLevelRoIsNum RestoreIndex"},
-    {"fold", NULL, "X", "Y"},
     {"generate_proposals", "generate_proposals_v2", "Scores BboxDeltas ImShape Anchors Variances",
      "RpnRois RpnRoiProbs RpnRoisNum", "pre_nms_top_n>pre_nms_topN post_nms_top_n>post_nms_topN"},
     {"grid_sample", "grid_sampler", "X Grid", "Output", "half_to_even=true"},

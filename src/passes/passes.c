@@ -37,5 +37,5 @@ oar_status oar_passes_run(const oar_pass *pass) {
     OAR_TRY(oar_graph_analyse(pass->graph, pass->err));
     release_unused_constants(pass->graph);
   }
-  return OAR_OK;
+  return oar_keep_exact(pass);
 }

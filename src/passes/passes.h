@@ -28,4 +28,7 @@ oar_status oar_fuse_activations(const oar_pass *pass, oar_block *block);
 oar_status oar_merge_shortcut_gates(const oar_pass *pass, oar_block *block);
 oar_status oar_group_convolutions(const oar_pass *pass, oar_block *block);
 
+/* Marks the nodes of the whole graph that `auto` precision must leave in float32. */
+oar_status oar_keep_exact(const oar_pass *pass);
+
 #endif

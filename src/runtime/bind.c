@@ -67,7 +67,7 @@ oar_status oar_call_bind(oar_context *context, const oar_node *node, oar_call *c
                      .prepared = node->prepared,
                      .plan = oar_zone_alloc(&context->zone, node->op->plan_size, 1),
                      .team = context->team,
-                     .precision = context->precision,
+                     .precision = node->exact ? OAR_PRECISION_EXACT : context->precision,
                      .zone = &context->zone,
                      .scope = context->scope,
                      .err = context->err,

@@ -74,6 +74,7 @@ static oar_status drop_elements(oar_value *value, oar_error *err) {
 static oar_status prepare_node(oar_graph *graph, oar_node *node, oar_call call) {
   call.node = node;
   call.attrs = node->attrs;
+  if (node->exact) call.precision = OAR_PRECISION_EXACT;
   call.inputs = OAR_ZONE_NEW(call.zone, oar_operand, node->inputs.count);
   if (!call.inputs) return oar_fail_memory(call.err);
   for (size_t i = 0; i < node->inputs.count; i++) {

@@ -210,3 +210,10 @@ def test_an_operator_with_too_many_attributes_is_refused():
     program.fetch(program.op("relu", program.data("x"), **{f"a{i}": i for i in range(600)}))
     with pytest.raises(ValueError, match="more than 512 slots and attributes"):
         program.load()
+
+
+@pytest.mark.parametrize("size", [0, 3])
+def test_emptiness_is_a_condition(size):
+    program = Pir()
+    program.fetch(program.op("is_empty", program.data("x"), gives=CONDITION))
+    assert program.run(x=X[:size])[0].item() is (size == 0)

@@ -42,7 +42,19 @@ static oar_status none_empty_run(oar_call *call) {
   return OAR_OK;
 }
 
+static oar_status is_empty_run(oar_call *call) {
+  *(bool *)oar_out(call, 0)->data = oar_count(oar_in(call, 0)) == 0;
+  return OAR_OK;
+}
+
 OAR_OP_FAMILY(control_flow,
+              {
+                  .name = "is_empty",
+                  .inputs = {{"X", OAR_SLOT_SHAPE_ONLY}},
+                  .outputs = {{"Out"}},
+                  .infer = condition_infer,
+                  .run = is_empty_run,
+              },
               {
                   .name = "if",
                   .inputs = {{"Cond"}},

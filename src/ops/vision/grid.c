@@ -177,7 +177,7 @@ static const oar_attr_spec affine_specs[] = {
 
 OAR_OP_FAMILY(grid,
               {.name = "grid_sampler",
-               .inputs = {{"X", .types = OAR_REAL_TYPES}, {"Grid"}},
+               .inputs = {{"X", .types = OAR_REAL_TYPES}, {"Grid", OAR_SLOT_POSITIONS}},
                .outputs = {{"Output"}},
                OAR_ATTRS(grid_attrs, sampler_specs),
                .plan_size = sizeof(oar_maps),
