@@ -86,7 +86,7 @@ void oar_function_f64(const void *params, const void *const *in, void *out, int6
   const double unit = oar_decimal_unit(function);
   switch (function->kind) {
     REAL(ABS, fabs(x));
-    REAL(SIGN, (x > 0) - (x < 0));
+    REAL(SIGN, x > 0 ? 1 : x < 0 ? -1 : x + 0);
     REAL(SQUARE, x * x);
     REAL(POWER, pow(x, a));
     REAL(CLAMP, clamp(x, a, b));

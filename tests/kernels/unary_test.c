@@ -63,6 +63,7 @@ static void every_function_matches_its_definition(void **state) {
     const bool rounds = kind == OAR_FN_ROUND || kind == OAR_FN_ROUND_EVEN;
     check_function((oar_function){kind, rounds ? 0 : 0.5, 2, 0.25}, slack_of(kind));
   }
+  check_function((oar_function){OAR_FN_LOGIT}, 2e-7);
   check_function((oar_function){OAR_FN_MISH, 20}, slack_of(OAR_FN_MISH));
 }
 

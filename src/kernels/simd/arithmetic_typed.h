@@ -12,7 +12,8 @@ OAR_INLINE bool TYPED(is_inf)(T a) { return LIBM(fabs)(a) == INFINITY; }
  * fmod. */
 OAR_INLINE T TYPED(remainder)(T a, T b) {
   const double ratio = (double)a / b;
-  if (sizeof(T) == sizeof(double) || !(fabs(ratio) < 0x1p24) || isinf(b)) return LIBM(fmod)(a, b);
+  const bool single = _Generic(a, float : true, default : false);
+  if (!single || !(fabs(ratio) < 0x1p24) || isinf(b)) return LIBM(fmod)(a, b);
   return LIBM(copysign)((T)(a - (double)(int32_t)ratio * b), a);
 }
 
@@ -94,6 +95,7 @@ static void TYPED(function)(const void *params, const void *const *in, void *out
   const oar_function *function = params;
   const T *from = in[0], a = (T)function->whole_a, b = (T)function->whole_b;
   const T low = TYPED(saturated)(function->whole_a), high = TYPED(saturated)(function->whole_b);
+  /* NOLINTBEGIN(bugprone-branch-clone): it cannot see into the loops under a pragma */
   switch (function->kind) {
     case OAR_FN_ABS: MAP(x > 0 ? x : TYPED(difference)(0, x));
     case OAR_FN_SIGN: MAP(x > 0 ? 1 : -(x != 0));
@@ -104,6 +106,7 @@ static void TYPED(function)(const void *params, const void *const *in, void *out
     case OAR_FN_SHIFT_THEN_SCALE: MAP(TYPED(product)(a, TYPED(sum)(x, b)));
     default: MAP(x); /* the ways to round */
   }
+  /* NOLINTEND(bugprone-branch-clone) */
 }
 #endif
 

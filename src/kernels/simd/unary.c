@@ -58,6 +58,8 @@ OAR_INLINE vec softplus(vec x) {
   return vec_max((vec){0}, x) + log_one_plus(vec_exp_negative(-vec_abs(x)));
 }
 
+OAR_INLINE vec logit(vec p) { return vec_log(p / (1 - p)); }
+
 /* tanh(log(1 + e)) is n / (n + 2), where n = e (e + 2). */
 OAR_INLINE vec tanh_of_softplus(vec x) {
   const vec e = vec_exp_bounded(vec_clamp(x, -87, 20)), n = e * (e + 2);
@@ -129,7 +131,7 @@ static void apply(const void *params, const void *const *inputs, void *output, i
   oar_activation activation;
   switch (function->kind) {
     case OAR_FN_ABS: MAP(vec_abs(x));
-    case OAR_FN_SIGN: MAP(one_where(x > 0) - one_where(x < 0));
+    case OAR_FN_SIGN: MAP(vec_select(x > 0, vec_splat(1), vec_select(x < 0, vec_splat(-1), x + 0)));
     case OAR_FN_SQUARE: MAP(x * x);
     case OAR_FN_POWER: power(a, in, out, count); break;
     /* These round twice, as in Paddle, since sizes are computed with them. */
@@ -156,6 +158,7 @@ static void apply(const void *params, const void *const *inputs, void *output, i
     case OAR_FN_ACOS: LIBM(acosf(x));
     case OAR_FN_ATAN: LIBM(atanf(x));
     case OAR_FN_ERF: MAP(vec_erf(x));
+    case OAR_FN_LOGIT: MAP(logit(a == 0 ? x : vec_clamp(x, a, 1 - a)));
     case OAR_FN_LOG_SIGMOID: MAP(-softplus(-x));
     case OAR_FN_ELU: MAP(vec_select(x > 0, x, a * exp_minus_one(x)));
     case OAR_FN_SELU: MAP(b * vec_select(x > 0, x, a * exp_minus_one(x)));

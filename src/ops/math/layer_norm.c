@@ -1,4 +1,6 @@
 /* Normalises each row, where a row is all the axes from begin_norm_axis on. */
+#include <stdlib.h>
+
 #include "ops/channels.h"
 
 enum { X, SCALE, BIAS };
@@ -33,8 +35,14 @@ static oar_status layer_norm_infer(oar_call *call) {
   }
   *(oar_axis_split *)call->plan = rows;
   oar_operand_like(oar_out(call, Y), x);
-  oar_infer_statistic(call, MEAN, x, OAR_SHAPE(rows.outer));
-  oar_infer_statistic(call, VARIANCE, x, OAR_SHAPE(rows.outer));
+  /* Older releases of Paddle flatten the statistics, and declare them so. */
+  oar_shape leading = x->shape;
+  leading.rank = axis;
+  for (int slot = MEAN; slot <= VARIANCE; slot++) {
+    const oar_value *value = oar_ports_find(&call->node->outputs, slot);
+    const bool flat = value && abs(value->declared.rank) == 1; /* -1 is not known */
+    oar_infer_statistic(call, slot, x, flat ? OAR_SHAPE(rows.outer) : leading);
+  }
   return OAR_OK;
 }
 

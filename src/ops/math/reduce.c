@@ -83,7 +83,10 @@ static oar_status reduce_infer(oar_call *call) {
   oar_reduction_infer(x, plan->axes, attrs->keep_dim, out);
   if (kind == SUM_OF_SQUARES || kind >= ALL_FINITE) out->shape = OAR_SHAPE(1);
   out->dtype = is_truth(kind) ? OAR_BOOL : x->dtype;
-  if (kind == SUM && x->dtype == OAR_BOOL) out->dtype = OAR_I64;
+  /* Only newer releases of Paddle widen int32 sums, so the type that the program declares decides.
+   */
+  const bool widens = x->dtype == OAR_I32 && call->node->outputs.items->value->dtype != OAR_I32;
+  if (kind == SUM && (x->dtype == OAR_BOOL || widens)) out->dtype = OAR_I64;
   if (kind <= MIN && attrs->out_dtype != OAR_NO_DTYPE) out->dtype = attrs->out_dtype;
   if (!(OAR_TYPE(out->dtype) & OAR_ORDERED_TYPES)) {
     return oar_reject(call, "out_dtype cannot be %s", oar_dtype_name(out->dtype));
@@ -95,7 +98,9 @@ static oar_status reduce_infer(oar_call *call) {
   plan->order = op->attrs == p_norm_specs ? attrs->porder : 2;
   plan->how = reduction_of(kind, plan->order);
   plan->working = is_truth(kind) ? OAR_BOOL : oar_working_dtype(out->dtype);
-  if (kind == MEAN && !oar_dtype_is_float(out->dtype)) plan->working = OAR_I64;
+  if (kind == MEAN && !oar_dtype_is_float(out->dtype)) {
+    plan->working = out->dtype == OAR_BOOL ? OAR_F32 : OAR_I64;
+  }
   if (kind >= NORM || plan->working != x->dtype)
     plan->terms_bytes = aligned_bytes(x, plan->working);
   if (plan->working != out->dtype) plan->result_bytes = aligned_bytes(out, plan->working);

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 
 import oar
 from support.layouts import in_both_layouts
-from support.models import run_op
+from support.models import Builder, run_op
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(2, 3, (2, 18, 45, 47)).astype("f4")
@@ -91,6 +91,16 @@ def test_layer_norm(axis, dtype):
         )
         near(mean, rows.mean(1))
         near(variance, rows.var(1))
+
+
+def test_results_follow_what_the_program_declares():
+    model = Builder()
+    mean, total = model._tensor("f4", (2, 18)), model._tensor("i4", (1,))
+    model.op("layer_norm", {"Y": 1, "Mean": mean}, X=X, begin_norm_axis=2)
+    model.op("reduce_sum", {"Out": total}, X=np.ones(3, "i4"))
+    mean, total = model.fetch(mean, total).run()
+    near(mean, WIDE.mean((2, 3)))
+    assert (total.dtype, total.tolist()) == (np.int32, [3])
 
 
 @pytest.mark.parametrize("axis", [0, 1, 2, -1])

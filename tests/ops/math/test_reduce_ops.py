@@ -32,6 +32,8 @@ def test_every_set_of_axes(rng, shape, keep):
 def test_types(rng, kind, dtype):
     x = rng.choice([-1, 0, 1, 3], (70, 3, 90), p=[0.5, 0.01, 0.48, 0.01]).astype(dtype)
     options = {"dtype": dtype} if kind in ("sum", "prod") else {}
+    if (kind, dtype) == ("sum", "i4"):
+        options["dtype"] = "i8"
     for axes in [(0,), (-1,), (0, 2)]:
         expected = getattr(x, kind)(axes, **options)
         assert_allclose(run_op(f"reduce_{kind}", X=x, dim=axes), expected, 1e-12, strict=True)
@@ -41,6 +43,8 @@ def test_result_types():
     x = np.ones(300, bool)
     assert_array_equal(run_op("reduce_sum", X=x), np.array(300), strict=True)
     assert run_op("reduce_sum", X=x, out_dtype=np.float64).dtype == np.float64
+    assert run_op("reduce_sum", X=np.full(4, 2**30, "i4")) == 2**32
+    assert run_op("reduce_mean", X=np.array([False, True]))
     assert run_op("reduce_mean", X=np.full(4, 2**30, "i4")) == 2**30
     assert run_op("reduce_sum", X=np.ones(5000, "f2")) == 5000
 
