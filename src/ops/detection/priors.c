@@ -124,7 +124,7 @@ static oar_status density_infer(oar_call *call) {
     return oar_reject(call, "each of fixed_sizes needs a density from 1 to %d", MAX_DENSITY);
   OAR_TRY(begin_plan(call, places, attrs->aspect_ratios.count));
   OAR_TRY(fit_to_image(call));
-  const double cell = trunc((float)((plan->step[0] + plan->step[1]) / 2));
+  const double cell = truncf((float)((plan->step[0] + plan->step[1]) / 2));
   for (size_t i = 0; i < attrs->densities.count; i++) {
     const int64_t density = attrs->densities.items[i];
     const double size = attrs->anchor_sizes.items[i], pitch = trunc(cell / (double)density);
