@@ -80,6 +80,7 @@ typedef struct {
   size_t bytes;
   size_t lod_levels;
   const oar_lod_level *lod;
+  bool in_memory;
   bool has_checksum; /* reading it from its file checks one */
 } oar_tensor_entry;
 

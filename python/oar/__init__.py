@@ -11,6 +11,16 @@ __version__ = _version()
 
 # Each of these is imported at its first use, so that `import oar` does not wait for NumPy.
 _HOMES = {
+    "from_dlpack": "oar._dlpack",
+    "Damage": "oar._files",
+    "DamageWarning": "oar._files",
+    "File": "oar._files",
+    "LazyArray": "oar._files",
+    "MissingNameError": "oar._files",
+    "load": "oar._files",
+    "open": "oar._files",
+    "save": "oar._files",
+    "Record": "oar._state",
     "Model": "oar._model",
     "Port": "oar._model",
     "Step": "oar._model",
@@ -19,9 +29,19 @@ _HOMES = {
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from oar._dlpack import from_dlpack as from_dlpack
+    from oar._files import Damage as Damage
+    from oar._files import DamageWarning as DamageWarning
+    from oar._files import File as File
+    from oar._files import LazyArray as LazyArray
+    from oar._files import MissingNameError as MissingNameError
+    from oar._files import load as load
+    from oar._files import open as open
+    from oar._files import save as save
     from oar._model import Model as Model
     from oar._model import Port as Port
     from oar._model import Step as Step
+    from oar._state import Record as Record
     from oar._tensor import Tensor as Tensor
 else:
 

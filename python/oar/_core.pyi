@@ -16,7 +16,37 @@ def cpu_count() -> int: ...
 def tensor_check(array: object, /) -> None: ...
 def tensor_copy(array: object, dtype: str | None, /) -> NDArray[Any]: ...
 
+# dlpack
+
+_Sizes = tuple[int, ...]
+
+def dlpack_describe(
+    capsule: object, /
+) -> tuple[int, bool, int, int, int, _Sizes, _Sizes | None]: ...
+def dlpack_set_code(capsule: object, code: int, /) -> None: ...
+
 # files
+
+StateHandle = NewType("StateHandle", object)
+
+def state_save(
+    state: object,
+    path: bytes | None,
+    format: str,
+    dtype: str | None,
+    flatten: bool,
+    metadata: dict[str, str],
+    /,
+) -> Any: ...
+def state_open(
+    source: bytes, how: str, salvage: bool, keep_name_table: bool, program: bytes, /
+) -> StateHandle: ...
+def state_object(state: StateHandle, key: str | None, /) -> Any: ...
+def state_summary(
+    state: StateHandle, /
+) -> tuple[str, dict[str, str], list[tuple[str | None, str]]]: ...
+def state_tensors(state: StateHandle, /) -> dict[str, tuple[str, _Sizes]]: ...
+def state_read(state: StateHandle, name: str, first: int, count: int, /) -> NDArray[Any]: ...
 
 # model
 

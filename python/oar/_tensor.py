@@ -8,6 +8,7 @@ from typing import Any, Self, SupportsIndex
 import numpy as np
 
 from oar import _core
+from oar._dlpack import from_dlpack, to_capsule
 from oar._errors import WrongTypeError
 
 
@@ -55,6 +56,9 @@ class Tensor(np.ndarray[Any, np.dtype[Any]]):
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
         return type(self), (np.asarray(self), self.lod)
 
+    def __dlpack__(self, **options: Any) -> Any:
+        return to_capsule(self, options)
+
     def __repr__(self) -> str:
         return f"{super().__repr__()[:-1]}, lod={self.lod})"
 
@@ -67,10 +71,16 @@ def as_array(value: Any) -> np.ndarray[Any, np.dtype[Any]]:
     if isinstance(value, Tensor):
         return value
     try:
-        if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
-            return np.from_dlpack(value)
-        return np.asarray(value)
-    except (TypeError, ValueError, BufferError) as error:
+        if isinstance(value, np.ndarray):
+            return np.asarray(value)
+        if hasattr(type(value), "__dlpack__"):
+            return from_dlpack(value)
+        array = np.asarray(value)
+        # Before it had DLPack, Paddle showed bfloat16 to NumPy as its bits.
+        if array.dtype == np.uint16 and str(getattr(value, "dtype", "")).endswith("bfloat16"):
+            return array.view(numpy_dtype("bfloat16"))
+        return array
+    except (TypeError, ValueError, BufferError, RuntimeError) as error:
         raise WrongTypeError(f"this {type(value).__name__} is not an array: {error}") from error
 
 

@@ -224,6 +224,10 @@ oar_status oar_state_read_all(oar_state *state, const oar_progress *progress, oa
       oar_tensor_release(each->tensor);
     }
   }
+  for (size_t i = 0; i < state->index.count; i++) {
+    oar_tensor_entry *entry = &state->index.entries[i];
+    entry->in_memory = entry->value->stored->tensor != NULL;
+  }
   oar_free(targets);
   return status == OAR_OK ? oar_state_drop_damaged(state, err) : status;
 }

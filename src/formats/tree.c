@@ -226,5 +226,6 @@ oar_tensor_entry oar_tree_describe(const oar_tree *value) {
                             .bytes = stored->bytes,
                             .lod_levels = stored->lod.count,
                             .lod = stored->lod.levels,
+                            .in_memory = stored->tensor != NULL,
                             .has_checksum = stored->checksums || stored->decode_checks};
 }

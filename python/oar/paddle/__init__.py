@@ -13,6 +13,8 @@ __version__ = "3.3.1"
 _HOMES = {
     "Tensor": "_eager",
     "to_tensor": "_eager",
+    "load": "_serialization",
+    "save": "_serialization",
     "get_device": "device",
     "set_device": "device",
     "is_compiled_with_cuda": "device",
