@@ -52,7 +52,7 @@ test-python: python
 	$(PYTEST)
 
 test-ray: python
-	@packages/install ray.pip
+	@packages/install ray.apt ray.pip
 	$(PYTEST) -m ray
 
 clients: python
