@@ -109,6 +109,7 @@ def test_a_forked_child_runs_a_model_that_other_threads_are_running(path):
 def test_ctrl_c_stops_a_run_and_other_threads_go_on_meanwhile():
     network = endless()
     model = network.load()
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts without it
     # The timer's thread needs the GIL to send the signal.
     threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
     started = time.monotonic()

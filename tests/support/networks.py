@@ -41,9 +41,9 @@ def arithmetic():
 
 
 def endless():
-    """A minute or more of matrix products on its input, v2, if that is 1024 x 1024."""
+    """Ten TFLOP of matrix products on its input, v2, if that is 1024 x 1024."""
     model = Builder()
     x = y = model.feed(np.eye(1024, dtype=np.float32))
-    for _ in range(20000):
+    for _ in range(5000):
         y = model.op("matmul_v2", X=y, Y=x)
     return model.fetch(y)
