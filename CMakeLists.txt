@@ -32,7 +32,7 @@ include(cmake/library.cmake)
 add_custom_target(oar_products DEPENDS oar_static oar_shared)
 
 # Each front, and the tests, is a folder with its own rules.
-foreach(folder cli python capi examples bench)
+foreach(folder cli python capi examples bench tools)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()

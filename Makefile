@@ -7,6 +7,7 @@
 #   make clients       six Paddle programs, unchanged, on Oar; ONLY="lac or jieba" picks some
 #   make test-threads  the C tests of threading, under the thread sanitizer
 #   make test-ray      batch inference on a local Ray cluster
+#   make docs          writes docs/operators.md from the registry
 #   make wheel         a wheel with its C libraries inside, in dist/
 #   make install       headers, libraries and the command, under PREFIX
 
@@ -17,7 +18,7 @@ PYTEST = PYTHONPATH=build/python .venv/bin/python -m pytest -q
 comma := ,
 C_TEST_BUILD = build$(if $(SANITIZE),-$(subst $(comma),-,$(SANITIZE)))
 
-.PHONY: all demo python test test-c test-threads test-python test-ray clients lint wheel install clean
+.PHONY: all demo python test test-c test-threads test-python test-ray clients lint docs wheel install clean
 .NOTPARALLEL:
 
 all:
@@ -65,8 +66,12 @@ lint: python
 	.venv/bin/ruff format --check .
 	.venv/bin/ruff check .
 	.venv/bin/mypy
+	build/tools/operator_table | diff -u docs/operators.md - || { echo "Run: make docs"; false; }
 	.venv/bin/python tools/check_layers.py build
 	.venv/bin/python tools/tidy.py build
+
+docs: all
+	build/tools/operator_table > docs/operators.md
 
 wheel:
 	@packages/install build.apt test.apt wheel.pip

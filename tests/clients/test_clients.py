@@ -23,6 +23,17 @@ INSTALLS = {
 OFFLINE = {"NO_ALBUMENTATIONS_UPDATE": "1", "PADDLE_PDX_DISABLE_MODEL_SOURCE_CHECK": "True"}
 LINES = ["Ferry timetable", "First boat 0630"]
 PAGES = ["a4.png", "receipt.jpg", "sign.jpg"]
+# The recorded text is rapidocr's. Where these two read a page otherwise on Paddle 3.3.1 too:
+OWN_READINGS = {
+    "paddleocr2": {"again!": "again！"},
+    "paddleocr3": {
+        "again!": "again！",
+        "July.": "July",
+        "December.": "December",
+        "儿童。": "儿童",
+        "舵机": "舱机",
+    },
+}
 
 
 @pytest.fixture
@@ -79,6 +90,8 @@ def test_pages_read_as_on_paddle(client, drive, shared, recorded):
     assert without_spaces(drawn) == without_spaces(LINES)
     for name, lines in zip(PAGES, pages, strict=True):
         expected = [line["text"] for line in recorded["ocr"][f"pages/{name}"]]
+        for recorded_text, own in OWN_READINGS.get(client, {}).items():
+            expected = [line.replace(recorded_text, own) for line in expected]
         if client.startswith("rapidocr"):
             assert lines == expected
         else:  # these scale and cut a page in their own way, which changes spaces and order

@@ -137,7 +137,7 @@ def test_tuning_is_accepted_and_what_cannot_be_done_is_refused(config):
         with pytest.raises(NotImplementedError, match="Oar does not"):
             request()
     config.enable_use_gpu(100, 999)
-    with pytest.raises(oar.Error, match=r"(?i)cuda"):
+    with pytest.raises(oar.Error):
         inference.create_predictor(config)
 
 

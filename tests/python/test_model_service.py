@@ -37,7 +37,8 @@ def peak_kib():
 
 def peaks(path, *rounds):
     """The process's peak memory after a tiny run, and then after each round of shapes."""
-    model, pixels = oar.Model(path), picture(1024, 1024)
+    # Wider than any input, so that all are strided and cost the same dense copy.
+    model, pixels = oar.Model(path), picture(1024, 1025)
     found = []
     for shapes in [[(32, 32)], *rounds]:
         for height, width in shapes:

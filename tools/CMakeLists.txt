@@ -1,0 +1,3 @@
+add_executable(operator_table operator_table.c)
+target_link_libraries(operator_table PRIVATE oar_static oar_internal)
+add_dependencies(oar_products operator_table)
