@@ -20,32 +20,48 @@ static void pack_panel(const oar_packed *packed, int64_t panel, const float *b,
                    (int64_t[]){depth_stride, column_stride}, out, (int64_t[]){width, 1});
 }
 
-OAR_INLINE void multiply_tile(const tile_place *at, const float *b, prefetcher *ahead, int rows,
-                              int vectors) {
+/* Rounding errors grow with the length of a sum, so a deep filter is summed in parts. */
+#define DEEP_FILTER 512
+#define PART_DEPTH 128
+
+/* Adds the products of depth [first, end) to the sums, and gives the weights that follow. */
+OAR_INLINE const float *add_products(const float *const *a, const float *b, prefetcher *ahead,
+                                     int64_t first, int64_t end, vec *sums, int rows, int vectors) {
+  for (int64_t k = first; k != end; k++, b += vectors * VEC_LANES, ahead->next += ahead->step) {
+    vec weights[TILE_MAX_VECTORS];
+    FOR_UNROLLED(v, vectors) weights[v] = vec_load(b + v * VEC_LANES);
+    prefetch(ahead->next);
+    FOR_UNROLLED(r, rows) {
+      const vec x = vec_splat(a[r][k]);
+      FOR_UNROLLED(v, vectors)
+      sums[r * vectors + v] = vec_fma(x, weights[v], sums[r * vectors + v]);
+    }
+  }
+  return b;
+}
+
+OAR_INLINE void multiply_tile(const tile_place *at, const float *b, prefetcher *ahead,
+                              bool in_parts, int rows, int vectors) {
   const oar_gemm_runs *runs = &at->block->runs;
   vec sums[TILE_MAX_SUMS];
   tile_start(at, sums, rows, vectors);
   const float *a[TILE_MAX_ROWS];
   FOR_UNROLLED(r, rows) a[r] = at->block->a[tile_row(at, r)];
-  uintptr_t next = ahead->next;
-  const int64_t step = ahead->step;
+  prefetcher fetching = *ahead;
   for (int64_t outer = 0; outer < runs->outer; outer++) {
     for (int64_t inner = 0; inner < runs->inner; inner++) {
       const int64_t first = outer * runs->outer_step + inner * runs->inner_step,
                     end = first + runs->length;
-      for (int64_t k = first; k != end; k++, b += vectors * VEC_LANES, next += step) {
-        vec weights[TILE_MAX_VECTORS];
-        FOR_UNROLLED(v, vectors) weights[v] = vec_load(b + v * VEC_LANES);
-        prefetch(next);
-        FOR_UNROLLED(r, rows) {
-          const vec x = vec_splat(a[r][k]);
-          FOR_UNROLLED(v, vectors)
-          sums[r * vectors + v] = vec_fma(x, weights[v], sums[r * vectors + v]);
-        }
+      if (!in_parts) b = add_products(a, b, &fetching, first, end, sums, rows, vectors);
+      for (int64_t k = first; in_parts && k < end; k += PART_DEPTH) {
+        vec part[TILE_MAX_SUMS];
+        FOR_UNROLLED(i, rows * vectors) part[i] = (vec){0};
+        b = add_products(a, b, &fetching, k, oar_min(k + PART_DEPTH, end), part, rows, vectors);
+        FOR_UNROLLED(i, rows * vectors) sums[i] += part[i];
       }
     }
   }
-  ahead->next = next;
+  *ahead = fetching;
   tile_finish(at, sums, rows, vectors);
 }
 
@@ -73,10 +89,10 @@ OAR_INLINE int64_t multiply_lone_row(const oar_gemm_block *block, int64_t first_
   return column;
 }
 
-static void multiply(const oar_gemm_block *block, int64_t first_depth) {
+OAR_INLINE void multiply_panels(const oar_gemm_block *block, int64_t first_depth, bool in_parts) {
   const oar_packed *packed = block->b;
   int64_t column = block->first_column;
-  if (block->rows == 1 && block->runs.outer * block->runs.inner == 1) {
+  if (!in_parts && block->rows == 1 && block->runs.outer * block->runs.inner == 1) {
     column = packed->panel_width == 2 * VEC_LANES ? multiply_lone_row(block, first_depth, 2)
                                                   : multiply_lone_row(block, first_depth, 3);
   }
@@ -88,12 +104,25 @@ static void multiply(const oar_gemm_block *block, int64_t first_depth) {
                         prefetch_step(block->rows, width)};
     tile_place at = tile_place_of(block, column, width);
     switch (width / VEC_LANES) {
-      case 1: FOR_EACH_TILE(at, 1, multiply_tile, b, &ahead) break;
-      case 2: FOR_EACH_TILE(at, 2, multiply_tile, b, &ahead) break;
-      default: FOR_EACH_TILE(at, 3, multiply_tile, b, &ahead)
+      case 1: FOR_EACH_TILE(at, 1, multiply_tile, b, &ahead, in_parts) break;
+      case 2: FOR_EACH_TILE(at, 2, multiply_tile, b, &ahead, in_parts) break;
+      default: FOR_EACH_TILE(at, 3, multiply_tile, b, &ahead, in_parts)
     }
   }
   activate_block(block);
+}
+
+static __attribute__((noinline)) void multiply_in_parts(const oar_gemm_block *block,
+                                                        int64_t first_depth) {
+  multiply_panels(block, first_depth, true);
+}
+
+static void multiply(const oar_gemm_block *block, int64_t first_depth) {
+  if (block->runs.outer > 1 && block->b->depth >= DEEP_FILTER) {
+    multiply_in_parts(block, first_depth);
+  } else {
+    multiply_panels(block, first_depth, false);
+  }
 }
 
 OAR_DEFINE_KERNELS(gemm) = {VEC_LANES, VEC_REGISTERS, pack_panel, multiply};
