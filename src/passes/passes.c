@@ -27,9 +27,9 @@ static void release_unused_constants(const oar_graph *graph) {
 
 oar_status oar_passes_run(const oar_pass *pass) {
   static block_pass *const pipeline[] = {
-      oar_remove_dead_nodes,    oar_fold_constants,     oar_remove_dead_nodes,
-      oar_fold_affine,          oar_fuse_activations,   oar_remove_dead_nodes,
-      oar_merge_shortcut_gates, oar_group_convolutions,
+      oar_remove_dead_nodes, oar_fold_constants,       oar_remove_dead_nodes,
+      oar_hoist_invariants,  oar_fold_affine,          oar_fuse_activations,
+      oar_remove_dead_nodes, oar_merge_shortcut_gates, oar_group_convolutions,
   };
   OAR_TRY(oar_graph_analyse(pass->graph, pass->err));
   for (size_t i = 0; i < OAR_COUNT_OF(pipeline); i++) {

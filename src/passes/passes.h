@@ -23,6 +23,7 @@ oar_status oar_passes_run(const oar_pass *pass);
 /* Each pass rewrites one block of an analysed graph. It removes a node by setting it to NULL. */
 oar_status oar_fold_constants(const oar_pass *pass, oar_block *block);
 oar_status oar_remove_dead_nodes(const oar_pass *pass, oar_block *block);
+oar_status oar_hoist_invariants(const oar_pass *pass, oar_block *block);
 oar_status oar_fold_affine(const oar_pass *pass, oar_block *block);
 oar_status oar_fuse_activations(const oar_pass *pass, oar_block *block);
 oar_status oar_merge_shortcut_gates(const oar_pass *pass, oar_block *block);

@@ -217,3 +217,19 @@ def test_emptiness_is_a_condition(size):
     program = Pir()
     program.fetch(program.op("is_empty", program.data("x"), gives=CONDITION))
     assert program.run(x=X[:size])[0].item() is (size == 0)
+
+
+def test_what_a_loop_repeats_runs_once_and_only_if_the_loop_does():
+    program = Pir()
+    x = program.data("x")
+
+    def step(i, total):
+        same = program.op("square", program.op("reshape", x, program.ints(6)))
+        return [program.op("add", total, same)]
+
+    program.fetch(*count_to(program, program.data("n", [], "i64"), [x], [tensor()], step))
+    model = program.load()
+    feed = {"x": X, "n": np.array(5)}
+    assert_array_equal(model.run(feed)["fetch_name_0"], X + 5 * X**2)
+    assert [step.op for step in model.profile(feed)].count("square") == 1
+    assert_array_equal(model.run({"x": X[:4], "n": np.array(0)})["fetch_name_0"], X[:4])
