@@ -13,6 +13,7 @@ import tempfile
 import time
 
 import numpy as np
+
 from paddle import fluid
 
 PLACE = fluid.CPUPlace()

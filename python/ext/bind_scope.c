@@ -161,10 +161,17 @@ static PyObject *get_array(oar_scope *scope, const char *name, PyObject *Py_UNUS
   return list;
 }
 
-#define VARIABLE_FUNCTIONS(EACH)                                                           \
-  EACH(find)                                                                               \
-  EACH(holds) EACH(declare) EACH(erase) EACH(set_tensor) EACH(get_tensor) EACH(set_string) \
-      EACH(get_string) EACH(set_array) EACH(get_array)
+#define VARIABLE_FUNCTIONS(EACH) \
+  EACH(find)                     \
+  EACH(holds)                    \
+  EACH(declare)                  \
+  EACH(erase)                    \
+  EACH(set_tensor)               \
+  EACH(get_tensor)               \
+  EACH(set_string)               \
+  EACH(get_string)               \
+  EACH(set_array)                \
+  EACH(get_array)
 
 #define DEFINE(function)                                                           \
   static PyObject *scope_##function(PyObject *Py_UNUSED(module), PyObject *args) { \
