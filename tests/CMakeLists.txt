@@ -32,3 +32,5 @@ foreach(source ${test_sources})
     endforeach()
   endif()
 endforeach()
+target_compile_definitions(formats_damage_test PRIVATE
+                           SAMPLES_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/formats/samples")

@@ -1,0 +1,110 @@
+"""`oar inspect`, `convert`, `diff` and `verify` on tensor files."""
+
+import json
+import os
+import pickle
+
+import ml_dtypes
+import numpy as np
+import pytest
+from support.states import assert_same
+
+import oar
+
+WEIGHT = np.linspace(-1, 1, 12, dtype="float32").reshape(3, 4)
+STATE = {"model": {"w": WEIGHT, "ids": np.array([2**60, 1])}, "step": 3, "name": "run"}
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(name, state=STATE):
+        oar.save(state, tmp_path / name)
+        return tmp_path / name
+
+    return save
+
+
+def damage(path):
+    content = bytearray(path.read_bytes())
+    content[content.index(WEIGHT.tobytes())] ^= 1
+    path.write_bytes(content)
+    return path
+
+
+def test_inspect(cli, saved):
+    path = saved("s.safetensors", STATE | {"words": oar.Tensor(np.arange(3), [[0, 1, 3]])})
+    rows = [line.split() for line in cli("inspect", path).stdout.splitlines()]
+    assert ["model/w", "float32", "[3,", "4]", "48", "B"] in rows and ["step", "3"] in rows
+    listing = json.loads(cli("inspect", path, "--json").stdout)
+    assert (listing["format"], listing["elements"]) == ("safetensors", 17)
+    assert [tensor["lod"] for tensor in listing["tensors"]] == [[], [], [[0, 1, 3]]]
+    assert listing["values"] == [{"name": "step", "value": 3}, {"name": "name", "value": "run"}]
+
+
+def test_convert(cli, saved, tmp_path):
+    source = saved("s.pdparams")
+    cli("convert", source, tmp_path / "t.safetensors")
+    assert_same(oar.load(tmp_path / "t.safetensors"), STATE)
+    assert "flatten" in cli("convert", source, tmp_path / "t.npz", code=1).stderr
+    cli("convert", source, tmp_path / "t.npz", "--flatten")
+    assert list(np.load(tmp_path / "t.npz")) == ["model/w", "model/ids"]
+    cli("convert", source, source, "--dtype", "bf16")
+    assert_same(oar.load(source)["model"], STATE["model"] | {"w": WEIGHT.astype(ml_dtypes.bfloat16)})
+    cli("convert", source, source, "--dtype", "half-ish", code=2)
+
+
+def test_convert_keeps_paddles_name_table(cli, tmp_path):
+    state = {"w": WEIGHT, "StructuredToParameterName@@": {"w": "linear_0.w_0"}}
+    (tmp_path / "a.pdparams").write_bytes(pickle.dumps(state, 2))
+    cli("convert", tmp_path / "a.pdparams", tmp_path / "b.pdparams")
+    assert_same(pickle.loads((tmp_path / "b.pdparams").read_bytes()), state)
+
+
+def test_verify_and_salvage(cli, saved, tmp_path):
+    path, rescued = saved("s.safetensors"), tmp_path / "rescued.safetensors"
+    assert "every checksum matches" in cli("verify", path).stdout
+    assert "no checksums" in cli("verify", saved("s.pdparams")).stdout
+    assert "'model/w'" in cli("verify", damage(path), code=1).stdout
+    report = json.loads(cli("verify", path, "--json", code=1).stdout)
+    assert not report["ok"] and [each["name"] for each in report["damage"]] == ["model/w"]
+    assert "absent" in cli("verify", tmp_path / "absent", code=1).stderr
+
+    assert "'model/w'" in cli("convert", path, rescued, code=1).stderr
+    assert not rescued.exists()
+    cli("convert", path, path, "--salvage", code=2)
+    assert "'model/w'" in cli("convert", path, rescued, "--salvage").stdout
+    assert_same(oar.load(rescued), STATE | {"model": {"ids": STATE["model"]["ids"]}})
+
+
+def test_diff(cli, saved):
+    ones = np.ones(2)
+    common = {"nan": np.array([np.nan]), "tags": {"x", "y"}}
+    a = {"gone": ones, "grown": ones, "cast": ones, "w": WEIGHT, "ids": np.array([2**60]), "step": 1}
+    b = {"new": ones, "grown": np.ones(3), "cast": ones.astype("f4"), "ids": np.array([2**60 + 1])}
+    b |= {"w": WEIGHT + np.float32(4) * (WEIGHT == 1), "step": 2}
+    first, second = saved("a.safetensors", a | common), saved("b.pdparams", common | b)
+    assert "0 differences" in cli("diff", first, saved("a.pdparams", common | a)).stdout
+    found = json.loads(cli("diff", first, second, "--json", code=1).stdout)["differences"]
+    assert [(each["name"], each["change"], each.get("largest")) for each in found] == [
+        ("gone", "only in A", None),
+        ("grown", "shape", None),
+        ("cast", "type", None),
+        ("new", "only in B", None),
+        ("step", "value", None),
+        ("w", "elements", 4),
+        ("ids", "elements", 1),
+    ]
+    assert "1 of 12, by up to 4 at [2, 3]" in cli("diff", first, second, code=1).stdout
+    cli("diff", saved("c.npy", WEIGHT), saved("d.npy", WEIGHT + 0.01), "--atol", "0.02")
+    cli("diff", first, damage(saved("s.safetensors", a)), code=2)
+
+
+def test_names_stay_text(cli, saved, tmp_path):
+    name = "../\x1b[2J\x9b\n"
+    path = saved("s.safetensors", {name: WEIGHT})
+    runs = [cli("inspect", path), cli("diff", path, saved("e.npz", {}), code=1)]
+    runs.append(cli("convert", path, f"{tmp_path}/inner/out/", code=1))
+    runs.append(cli("verify", damage(path), code=1))
+    for run in runs:
+        assert "[2J" in run.stdout + run.stderr and not {"\x1b", "\x9b"} & {*run.stdout, *run.stderr}
+    assert os.listdir(tmp_path / "inner") == []
