@@ -17,9 +17,10 @@ typedef struct {
   int runs;
 } cli_profile;
 
-/* The `profile` callback of oar_run_options. The turns of a loop add up in one row for each step.
+/* The `profile` callback of oar_run_options, whose `arg` is a cli_profile. The turns of a loop add
+ * up in one row for each step.
  */
-void cli_profile_record(void *profile, const oar_step_profile *step);
+void cli_profile_record(void *arg, const oar_step_profile *step);
 /* Both give the mean of the runs. Nothing is recorded after either. */
 void cli_profile_print(cli_profile *profile);
 void cli_profile_add_json(cli_profile *profile, json_object *object);

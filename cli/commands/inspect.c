@@ -2,13 +2,20 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "files.h"
 #include "inspect_model.h"
 
-/* A model is found from its parameter file too, but whoever names that file wants its tensors. */
-static bool is_other_file(const char *path, const oar_model_info *info) {
+static bool is_file(const char *path) {
   struct stat status;
-  return stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-         strcmp(path, info->program_path) != 0;
+  return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+/* Whether failing to read a program at `path` is the thing to report. */
+static bool was_meant_as_model(const char *path, oar_status status) {
+  if (!is_file(path)) return status != OAR_NOT_FOUND;
+  const char *name = basename(path), *suffix = strrchr(name, '.');
+  return strcmp(name, "__model__") == 0 ||
+         (suffix && (strcmp(suffix, ".pdmodel") == 0 || strcmp(suffix, ".json") == 0));
 }
 
 static int inspect(const cli_args *args) {
@@ -16,10 +23,14 @@ static int inspect(const cli_args *args) {
   const bool as_json = cli_flag(args, "json");
   oar_model_info *info = NULL;
   oar_error err;
-  if (oar_model_inspect(path, &info, &err) != OAR_OK) return cli_report(&err);
-  if (!is_other_file(path, info)) cli_inspect_model(info, as_json);
+  const oar_status status = oar_model_inspect(path, &info, &err);
+  if (status != OAR_OK && was_meant_as_model(path, status)) return cli_report(&err);
+  /* A model is found from its parameter file too, but whoever names that wants its tensors. */
+  const bool is_model =
+      status == OAR_OK && (!is_file(path) || strcmp(path, info->program_path) == 0);
+  if (is_model) cli_inspect_model(info, as_json);
   oar_model_info_destroy(info);
-  return CLI_OK;
+  return is_model ? CLI_OK : cli_inspect_tensors(path, as_json);
 }
 
 const cli_command cli_inspect_command = {

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "files.h"
 #include "session.h"
 
 #define SHOWN_ELEMENTS 6
@@ -53,11 +54,6 @@ static bool is_repeat(const oar_model *model, size_t index) {
   return false;
 }
 
-static bool go_on(void *arg, int64_t done, int64_t total) {
-  (void)done, (void)total;
-  return !cli_interrupted(arg);
-}
-
 static int save_outputs(const cli_session *session, const char *path) {
   oar_state *state = NULL;
   oar_error err;
@@ -67,9 +63,11 @@ static int save_outputs(const cli_session *session, const char *path) {
     const char *name = oar_model_output(session->model, i).name;
     status = oar_state_add_tensor(state, name, session->outputs[i], &err);
   }
+  cli_progress progress = {"saving"};
+  const oar_save_options options = {.progress = cli_progress_callback(&progress)};
   cli_defer_interrupts();
-  if (status == OAR_OK)
-    status = oar_save(state, path, &(oar_save_options){.progress = {go_on}}, &err);
+  if (status == OAR_OK) status = oar_save(state, path, &options, &err);
+  cli_progress_end(&progress);
   oar_state_destroy(state);
   return status == OAR_OK ? CLI_OK : cli_report(&err);
 }

@@ -48,7 +48,7 @@ static PyObject *dlpack_describe(PyObject *Py_UNUSED(module), PyObject *capsule)
   const dl_tensor *tensor = tensor_of(capsule, &read_only);
   if (!tensor) return NULL;
   return Py_BuildValue(
-      "KNiiiNN", (unsigned long long)((uintptr_t)tensor->data + tensor->byte_offset),
+      "KNiiiNN", (unsigned long long)(uintptr_t)tensor->data + tensor->byte_offset,
       PyBool_FromLong(read_only), tensor->device_type, tensor->lanes == 1 ? tensor->code : -1,
       tensor->bits, py_dims(tensor->rank, tensor->dims),
       tensor->strides ? py_dims(tensor->rank, tensor->strides) : Py_NewRef(Py_None));

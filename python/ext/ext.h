@@ -47,10 +47,10 @@ bool py_call_interrupted(void *call);
 PyObject *py_text(const char *text);
 /* A converter for "O&" that takes a str, bytes or path. It gives a new reference to bytes, and
  * refuses a NUL. Read it with PyBytes_AsString. */
-int py_to_bytes(PyObject *object, void *bytes);
+int py_to_bytes(PyObject *object, void *out);
 /* Converters for "O&". They take "cpu" or "cuda:0", and a name such as "float32" or None. */
 int py_to_place(PyObject *object, void *place);
-int py_to_dtype(PyObject *object, void *dtype);
+int py_to_dtype(PyObject *object, void *out);
 PyObject *py_place(oar_place place);
 PyObject *py_dims(int rank, const int64_t *dims);
 

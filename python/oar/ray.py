@@ -44,7 +44,7 @@ class _Worker:
         for name, array in outputs.items():
             if array.shape[:1] != (rows,):
                 raise InvalidArgumentError(
-                    f"output {name!r} has shape {array.shape}, not one entry for each of {rows} rows"
+                    f"output {name!r} has shape {array.shape}, but the batch has {rows} rows"
                 )
         return {name: np.asarray(array) for name, array in outputs.items()}
 

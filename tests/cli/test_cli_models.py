@@ -115,6 +115,16 @@ def test_inspect_says_whether_a_model_can_run(cli, folder):
     assert "model.pdmodel" in cli("inspect", path, code=1).stderr
 
 
+def test_inspect_tells_tensor_files_from_models(cli, folder):
+    path = detector().save(folder)
+    for tensors in ("both.npz", "ones.npy", path.with_suffix(".pdiparams")):
+        text = cli("inspect", tensors).stdout
+        assert "float32" in text
+        assert "Can run" not in text
+    for model in (".", "model", "./model.pdmodel", "模型 1/"):
+        assert re.search("Can run +yes", cli("inspect", model).stdout)
+
+
 def test_names_from_a_file_cannot_drive_the_terminal(cli, folder):
     name = "red\x1b[31m\n\t\u202e红"
     one_op(name, X=A).save(folder)

@@ -152,8 +152,17 @@ def test_a_bad_feed_is_named_and_the_model_lives_on(model, feed, builtin, text):
 
 @pytest.mark.parametrize(
     "options",
-    [{"threads": 0}, {"threads": 1.5}, {"place": "tpu"}, {"place": 0}, {"precision": "half"}]
-    + [{"memory_limit": -1}, {"outputs": []}, {"outputs": [3]}, {"params": "a\0b"}],
+    [
+        {"threads": 0},
+        {"threads": 1.5},
+        {"place": "tpu"},
+        {"place": 0},
+        {"precision": "half"},
+        {"memory_limit": -1},
+        {"outputs": []},
+        {"outputs": [3]},
+        {"params": "a\0b"},
+    ],
     ids=str,
 )
 def test_a_bad_option_is_refused(path, options):
