@@ -63,7 +63,7 @@ static int save_outputs(const cli_session *session, const char *path) {
     const char *name = oar_model_output(session->model, i).name;
     status = oar_state_add_tensor(state, name, session->outputs[i], &err);
   }
-  cli_progress progress = {"saving"};
+  cli_progress progress = {"Saving"};
   const oar_save_options options = {.progress = cli_progress_callback(&progress)};
   cli_defer_interrupts();
   if (status == OAR_OK) status = oar_save(state, path, &options, &err);
