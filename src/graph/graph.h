@@ -77,6 +77,8 @@ typedef struct {
   oar_block body;
   oar_values values;        /* by id */
   oar_strings output_names; /* one for each result, since passes replace values */
+  /* So many of the body's first nodes treat each image of its one input apart from the others. */
+  size_t per_image_nodes;
 } oar_graph;
 
 /* These give NULL or false only when out of memory. */

@@ -38,6 +38,13 @@ typedef struct {
   const int64_t *items;
 } oar_ints;
 
+static inline bool oar_ints_are_all(oar_ints list, int64_t value) {
+  for (size_t i = 0; i < list.count; i++) {
+    if (list.items[i] != value) return false;
+  }
+  return true;
+}
+
 typedef struct {
   size_t count;
   const double *items;

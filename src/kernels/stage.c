@@ -5,6 +5,7 @@
 #include "kernels/copy.h"
 #include "kernels/depthwise.h"
 #include "kernels/gemm.h"
+#include "kernels/pixelwise.h"
 #include "kernels/winograd.h"
 
 /* For the estimates: what one core does in a cycle, and what a tile costs before any work. */
@@ -290,7 +291,9 @@ void oar_stage_run(const oar_stage *stage, const oar_pixels *in, const oar_pixel
     case OAR_STAGE_DEPTHWISE:
       oar_depthwise()->convolve(stage, in, out, tile->image, tile->rect);
       break;
-    case OAR_STAGE_SCALE: oar_depthwise()->scale(stage, in, out, tile->image, tile->rect); break;
+    case OAR_STAGE_SCALE: oar_pixelwise()->scale(stage, in, out, tile->image, tile->rect); break;
+    case OAR_STAGE_ADD: oar_pixelwise()->add(stage, in, out, tile->image, tile->rect); break;
+    case OAR_STAGE_JOIN: oar_pixelwise()->join(stage, in, out, tile->image, tile->rect); break;
     case OAR_STAGE_SPREAD: spread(stage, in, out, tile); break;
   }
 }

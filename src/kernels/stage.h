@@ -47,9 +47,18 @@ typedef enum {
   OAR_STAGE_DENSE,    /* also grouped */
   OAR_STAGE_WINOGRAD, /* a dense stage that also has its transformed weights */
   OAR_STAGE_DEPTHWISE,
-  OAR_STAGE_SCALE,  /* by a factor for each image and channel */
+  OAR_STAGE_SCALE,  /* times a source */
+  OAR_STAGE_ADD,    /* plus a source */
+  OAR_STAGE_JOIN,   /* the channels of its sources, one after another; it has no input */
   OAR_STAGE_SPREAD, /* a pixel's channels become stride x stride pixels */
 } oar_stage_kind;
+
+/* Another map that a stage reads, whole. Its pixel for (y, x) is (y >> y_shift, x >> x_shift). */
+typedef struct {
+  oar_pixels pixels;
+  int64_t channels;
+  int y_shift, x_shift;
+} oar_stage_source;
 
 /* A stage works in units of a few pixels, and reads its weights once for each pass of so many
  * units. Cycles are estimates for one core. */
@@ -69,10 +78,12 @@ typedef struct {
   oar_product_kind product;
   const oar_packed
       *packed;          /* of a dense stage, for each group; the depth runs over y, x, channel */
-  const float *factors; /* depthwise taps, Winograd's weights, or the scales */
+  const float *factors; /* depthwise taps, or Winograd's weights */
   const float *bias;    /* or NULL */
   oar_pixels addend;    /* of a dense stage, added before the activation; `data` may be NULL */
   const oar_activation *activation; /* or NULL */
+  const oar_stage_source *sources;
+  size_t source_count;
   oar_stage_costs costs;
 } oar_stage;
 
@@ -103,6 +114,9 @@ typedef struct {
   int64_t channel_part, channel_parts;
   float *scratch;
 } oar_stage_tile;
+
+typedef void oar_stage_kernel(const oar_stage *stage, const oar_pixels *in, const oar_pixels *out,
+                              int64_t image, oar_rect rect);
 
 /* `in` must hold oar_stage_input of the tile's rectangle. */
 void oar_stage_run(const oar_stage *stage, const oar_pixels *in, const oar_pixels *out,

@@ -64,11 +64,8 @@ static bool read_batch_norm(const oar_node *node, const layer *target, affine *e
               *variance = per_channel(node, "Variance", target);
   const float *scale = per_channel(node, "Scale", target),
               *bias = per_channel(node, "Bias", target);
-  const bool frozen =
-      OAR_ATTR_OF(node, bool, "use_global_stats") ||
-      (OAR_ATTR_OF(node, bool, "is_test") && !OAR_ATTR_OF(node, bool, "trainable_statistics"));
   const int axis = OAR_ATTR_OF(node, int, "data_layout") % 2 ? target->rank - 1 : 1;
-  if (!frozen || axis != target->channel_axis || !mean || !variance ||
+  if (!oar_batch_norm_is_frozen(node) || axis != target->channel_axis || !mean || !variance ||
       (!scale && oar_node_input(node, "Scale")) || (!bias && oar_node_input(node, "Bias")))
     return false;
   const double epsilon = OAR_ATTR_OF(node, double, "epsilon");
@@ -134,9 +131,7 @@ static oar_status fold(const oar_pass *pass, oar_block *block, size_t position, 
     if (!isfinite(each[c].scale)) return OAR_OK; /* a weight of 0 would turn into NaN */
     scales |= each[c].scale != 1;
   }
-  float *bias = oar_node_input(target->node, "Bias")
-                    ? oar_own_weights(pass, target->node, "Bias")
-                    : oar_new_weights(pass, target->node, "Bias", &OAR_SHAPE(target->channels));
+  float *bias = oar_own_bias(pass, target->node, target->channels);
   if (!bias || (scales && !scale_weights(pass, target, each))) return oar_fail_memory(pass->err);
   for (int64_t c = 0; c < target->channels; c++) bias[c] = bias[c] * each[c].scale + each[c].shift;
   oar_absorb(block, position, target->node);

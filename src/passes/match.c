@@ -65,12 +65,30 @@ float *oar_own_weights(const oar_pass *pass, oar_node *node, const char *slot) {
              : NULL;
 }
 
-float *oar_new_weights(const oar_pass *pass, oar_node *node, const char *slot,
-                       const oar_shape *shape) {
+float *oar_own_bias(const oar_pass *pass, oar_node *node, int64_t channels) {
+  if (oar_node_input(node, "Bias")) return oar_own_weights(pass, node, "Bias");
   oar_tensor *zeros;
-  return oar_tensor_create(OAR_F32, shape->rank, shape->dims, &zeros, NULL) == OAR_OK
-             ? set_weights(pass, node, slot, zeros)
+  return oar_tensor_create(OAR_F32, 1, &channels, &zeros, NULL) == OAR_OK
+             ? set_weights(pass, node, "Bias", zeros)
              : NULL;
+}
+
+bool oar_is_linear_conv(const oar_node *node) {
+  if (!oar_node_is(node, OAR_CONV2D_NAMES) || !oar_node_is_plain(node)) return false;
+  const oar_value *filter = oar_node_input(node, "Filter"), *bias = oar_node_input(node, "Bias");
+  if (!oar_constant_floats(filter) || filter->constant->shape.rank != 4) return false;
+  const int64_t channels = filter->constant->shape.dims[0],
+                groups = OAR_ATTR_OF(node, int64_t, "groups");
+  return (!bias || (oar_constant_floats(bias) && oar_tensor_count(bias->constant) == channels)) &&
+         groups >= 1 && groups <= channels && oar_conv_is_nchw(node) &&
+         oar_activation_is_identity(&node->epilogue) &&
+         oar_ints_are_all(OAR_ATTR_OF(node, oar_ints, "strides"), 1) &&
+         oar_ints_are_all(OAR_ATTR_OF(node, oar_ints, "dilations"), 1);
+}
+
+bool oar_batch_norm_is_frozen(const oar_node *node) {
+  return OAR_ATTR_OF(node, bool, "use_global_stats") ||
+         (OAR_ATTR_OF(node, bool, "is_test") && !OAR_ATTR_OF(node, bool, "trainable_statistics"));
 }
 
 void oar_absorb(oar_block *block, size_t position, oar_node *producer) {

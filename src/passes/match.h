@@ -34,9 +34,8 @@ const float *oar_constant_floats(const oar_value *value);
  */
 float *oar_own_weights(const oar_pass *pass, oar_node *node, const char *slot);
 
-/* Puts a new constant of zeros in a slot. NULL when out of memory. */
-float *oar_new_weights(const oar_pass *pass, oar_node *node, const char *slot,
-                       const oar_shape *shape);
+/* The same for the bias, which starts as zeros if there is none. */
+float *oar_own_bias(const oar_pass *pass, oar_node *node, int64_t channels);
 
 /* Makes `producer` write what the node at `position` wrote, and removes that node. */
 void oar_absorb(oar_block *block, size_t position, oar_node *producer);
@@ -51,6 +50,13 @@ bool oar_node_as_activation(const oar_node *node, oar_value **input, oar_activat
 static inline bool oar_conv_is_nchw(const oar_node *conv) {
   return OAR_ATTR_OF(conv, int, "data_format") % 2 == 0;
 }
+
+/* A plain NCHW convolution with constant weights, no stride, no dilation and no activation. The
+ * node may be NULL. */
+bool oar_is_linear_conv(const oar_node *node);
+
+/* Whether it uses its stored statistics, not those of the batch. */
+bool oar_batch_norm_is_frozen(const oar_node *node);
 
 /* Whether the program declares a map of one pixel. Like every declared size, it is only a hint. */
 static inline bool oar_declared_single_pixel(const oar_value *value) {

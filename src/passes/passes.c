@@ -26,14 +26,28 @@ static void release_unused_constants(const oar_graph *graph) {
 }
 
 oar_status oar_passes_run(const oar_pass *pass) {
-  static block_pass *const pipeline[] = {
-      oar_remove_dead_nodes, oar_fold_constants,       oar_remove_dead_nodes,
-      oar_hoist_invariants,  oar_fold_affine,          oar_fuse_activations,
-      oar_remove_dead_nodes, oar_merge_shortcut_gates, oar_group_convolutions,
+  static const struct {
+    block_pass *rewrite;
+    bool cpu_only;
+  } pipeline[] = {
+      {oar_remove_dead_nodes},
+      {oar_fold_constants},
+      {oar_remove_dead_nodes},
+      {oar_hoist_invariants},
+      {oar_fold_affine},
+      {oar_merge_branches},
+      {oar_remove_dead_nodes},
+      {oar_fuse_activations},
+      {oar_remove_dead_nodes},
+      {oar_merge_shortcut_gates},
+      {oar_pool_before_pointwise, .cpu_only = true},
+      {oar_group_convolutions},
+      {oar_find_per_image_nodes, .cpu_only = true},
   };
   OAR_TRY(oar_graph_analyse(pass->graph, pass->err));
   for (size_t i = 0; i < OAR_COUNT_OF(pipeline); i++) {
-    OAR_TRY(apply(pass, pipeline[i], &pass->graph->body));
+    if (pipeline[i].cpu_only && pass->place.kind != OAR_PLACE_CPU) continue;
+    OAR_TRY(apply(pass, pipeline[i].rewrite, &pass->graph->body));
     OAR_TRY(oar_graph_analyse(pass->graph, pass->err));
     release_unused_constants(pass->graph);
   }

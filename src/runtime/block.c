@@ -116,7 +116,7 @@ static void retire_ports(oar_context *context, const oar_block *block, const oar
   }
 }
 
-static oar_status run_from(oar_context *context, const oar_block *block, size_t begin,
+static oar_status run_from(oar_context *context, const oar_block *block, size_t begin, size_t limit,
                            size_t *end) {
   const oar_node *node = block->nodes[begin];
   *end = begin + 1;
@@ -124,19 +124,20 @@ static oar_status run_from(oar_context *context, const oar_block *block, size_t 
   if (node->op->flags & OAR_OP_WHILE) return run_while(context, node);
   if (oar_node_is_eager(node)) return run_eager(context, block, begin);
   oar_segment segment;
-  OAR_TRY(oar_plan_segment(context, block, begin, &segment));
+  OAR_TRY(oar_plan_segment(context, block, begin, limit, &segment));
   *end = segment.end;
   return oar_segment_run(context, block, begin, &segment);
 }
 
-oar_status oar_block_run(oar_context *context, const oar_block *block) {
-  for (size_t position = 0, end; position < block->node_count;) {
+oar_status oar_block_run_nodes(oar_context *context, const oar_block *block, size_t begin,
+                               size_t end) {
+  for (size_t position = begin, next; position < end;) {
     oar_zone_reset(&context->zone);
     context->zone.limit = 0;
-    OAR_TRY(run_from(context, block, position, &end));
-    for (; position < end; position++) {
-      retire_ports(context, block, &block->nodes[position]->inputs, end);
-      retire_ports(context, block, &block->nodes[position]->outputs, end);
+    OAR_TRY(run_from(context, block, position, end, &next));
+    for (; position < next; position++) {
+      retire_ports(context, block, &block->nodes[position]->inputs, next);
+      retire_ports(context, block, &block->nodes[position]->outputs, next);
     }
   }
   return OAR_OK;

@@ -33,6 +33,9 @@ void oar_context_destroy(oar_context *context) {
     if (packed) oar_zone_clear(&packed->zone);
     oar_free(packed);
   }
+  for (size_t thread = 0; context->helpers && thread < OAR_MAX_THREADS; thread++)
+    oar_context_destroy(context->helpers[thread]);
+  oar_free(context->helpers);
   oar_free(context->bindings);
   oar_zone_clear(&context->zone);
   oar_bulk_free(context->arena, context->arena_bytes);

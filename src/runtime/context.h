@@ -20,12 +20,13 @@ typedef struct {
   struct oar_packed_weights *packed; /* kept for the node that produces it */
 } oar_binding;
 
-typedef struct {
+typedef struct oar_context {
   oar_binding *bindings; /* by value id */
   size_t binding_count;
   oar_zone zone; /* the current segment's plan */
   void *arena;
   size_t arena_bytes;
+  struct oar_context **helpers; /* by thread, once a batch has been split */
 
   /* Of the current run. */
   const oar_team *team;

@@ -5,6 +5,7 @@
 #include "oar/system.h"
 #include "runtime/block.h"
 #include "runtime/compile.h"
+#include "runtime/images.h"
 
 /* More runs than this may be in flight, but their contexts are not kept. */
 #define KEPT_CONTEXTS 64
@@ -129,11 +130,14 @@ static oar_status make_exclusive(oar_context *context, oar_tensor **result) {
   return status;
 }
 
-static oar_status run_body(oar_context *context, const oar_block *body, oar_tensor *const *inputs,
+static oar_status run_body(oar_context *context, const oar_graph *graph, oar_tensor *const *inputs,
                            oar_tensor **outputs) {
+  const oar_block *body = &graph->body;
   for (size_t i = 0; i < body->args.count; i++)
     OAR_TRY(bind_argument(context, body->args.items[i], inputs[i]));
-  OAR_TRY(oar_block_run(context, body));
+  size_t done;
+  OAR_TRY(oar_run_by_image(context, graph, &done));
+  OAR_TRY(oar_block_run_nodes(context, body, done, body->node_count));
   for (size_t i = 0; i < body->results.count; i++) {
     OAR_TRY(oar_context_densify(context, body->results.items[i]));
     outputs[i] = oar_tensor_retain(oar_context_get(context, body->results.items[i]).tensor);
@@ -160,7 +164,7 @@ oar_status oar_executable_run(oar_executable *executable, oar_tensor *const *inp
   context->options = options ? *options : (oar_run_options){0};
   context->err = err;
 
-  const oar_status status = run_body(context, body, inputs, outputs);
+  const oar_status status = run_body(context, executable->graph, inputs, outputs);
   oar_team_release(&team);
   if (status != OAR_OK) {
     oar_context_forget_values(context);

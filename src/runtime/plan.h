@@ -39,10 +39,10 @@ typedef struct {
 /* Whether a node ends a segment, and runs alone on whole tensors. */
 static inline bool oar_node_is_eager(const oar_node *node) { return !node->op->infer; }
 
-/* Plans as many nodes from `begin` as it can, and at least one. It runs those that only work out
- * sizes. The plan lives in the context's zone. */
+/* Plans as many nodes of [begin, limit) as it can, and at least one. It runs those that only work
+ * out sizes. The plan lives in the context's zone. */
 oar_status oar_plan_segment(oar_context *context, const oar_block *block, size_t begin,
-                            oar_segment *segment);
+                            size_t limit, oar_segment *segment);
 
 /* Fills in a call's operands and attributes, and checks them against the schema. */
 oar_status oar_call_bind(oar_context *context, const oar_node *node, oar_call *call);

@@ -229,7 +229,7 @@ static oar_status try_fusing(planner *plan, size_t first, oar_step group) {
 }
 
 oar_status oar_plan_segment(oar_context *context, const oar_block *block, size_t begin,
-                            oar_segment *segment) {
+                            size_t limit, oar_segment *segment) {
   planner plan = {context, segment};
   *segment = (oar_segment){.end = begin};
   const oar_node *first = block->nodes[begin];
@@ -238,7 +238,7 @@ oar_status oar_plan_segment(oar_context *context, const oar_block *block, size_t
     if (oar_node_input_flags(first, port) & OAR_SLOT_SIZES)
       OAR_TRY(oar_context_densify(context, port->value));
   }
-  while (segment->end < block->node_count) {
+  while (segment->end < limit) {
     const oar_node *head = block->nodes[segment->end];
     oar_step group = {.count = head->fusion ? head->fused_count : 1, .fusion = head->fusion};
     group.calls = oar_zone_alloc_bulk(&context->zone, group.count, sizeof(oar_call));

@@ -169,25 +169,4 @@ static void convolve(const oar_stage *stage, const oar_pixels *in, const oar_pix
   }
 }
 
-static void scale(const oar_stage *stage, const oar_pixels *in, const oar_pixels *out,
-                  int64_t image, oar_rect rect) {
-  const int64_t channels = stage->out_channels, width = oar_span_size(rect.x);
-  const float *factors = stage->factors + image * channels;
-  for (int64_t y = rect.y.begin; y < rect.y.end; y++) {
-    const float *from = oar_pixel(in, image, y, rect.x.begin);
-    float *row = oar_pixel(out, image, y, rect.x.begin), *to = row;
-    for (int64_t x = 0; x < width; x++, from += in->pixel_stride, to += out->pixel_stride) {
-      int64_t c = 0;
-      for (; c + VEC_LANES <= channels; c += VEC_LANES)
-        vec_store(to + c, vec_load(from + c) * vec_load(factors + c));
-      if (c < channels)
-        vec_store_part(
-            to + c,
-            vec_load_part(from + c, channels - c) * vec_load_part(factors + c, channels - c),
-            channels - c);
-    }
-    if (stage->activation) activate_row(stage->activation, row, width, out->pixel_stride, channels);
-  }
-}
-
-OAR_DEFINE_KERNELS(depthwise) = {VEC_LANES, pack, convolve, scale};
+OAR_DEFINE_KERNELS(depthwise) = {VEC_LANES, pack, convolve};

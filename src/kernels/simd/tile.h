@@ -32,12 +32,32 @@ OAR_INLINE bool activates_in_registers(const oar_activation *activation) {
          activation->kind == OAR_ACT_HARD_SWISH;
 }
 
+/* Floats that are not negative order as their bits do, and integer comparisons leave the
+ * multipliers free. NaN becomes either bound. */
+OAR_INLINE vec clamp_from_zero(vec x, float top) {
+#if defined(__AVX2__)
+  typedef __typeof__(VEC_X86(cvtps_epi32)(x)) bits;
+  return (vec)VEC_X86(min_epi32)(VEC_X86(max_epi32)((bits)x, (bits){0}), (bits)vec_splat(top));
+#else
+  return vec_clamp(x, 0, top);
+#endif
+}
+
 /* `activation` is NULL, or activates in registers. */
 OAR_INLINE void activate_sums(vec *sums, int count, const oar_activation *activation) {
   if (!activation) return;
   const float a = activation->a, b = activation->b;
   if (activation->kind == OAR_ACT_CLAMP) {
     FOR_UNROLLED(i, count) sums[i] = vec_activate_kind(sums[i], OAR_ACT_CLAMP, a, b);
+  } else if (activation->kind == OAR_ACT_HARD_SWISH &&
+             (!activation->affine || activation->scale > 0)) {
+    /* The scale goes into the gate, whose bounds then allow the cheaper clamp. */
+    const float top = activation->affine ? activation->scale : 1;
+    const vec slope = vec_splat(a * top), offset = vec_splat(b * top),
+              shift = vec_splat(activation->affine ? activation->shift : -0.0f);
+    FOR_UNROLLED(i, count)
+    sums[i] = vec_fma(sums[i], clamp_from_zero(vec_fma(sums[i], slope, offset), top), shift);
+    return;
   } else if (activation->kind == OAR_ACT_HARD_SWISH) {
     FOR_UNROLLED(i, count) sums[i] = vec_activate_kind(sums[i], OAR_ACT_HARD_SWISH, a, b);
   }

@@ -13,20 +13,13 @@ static bool is_depthwise(const oar_call *call) {
          filter->dims[0] == ((const oar_conv_attrs *)call->attrs)->groups;
 }
 
-static bool all_ones(oar_ints list) {
-  for (size_t i = 0; i < list.count; i++) {
-    if (list.items[i] != 1) return false;
-  }
-  return true;
-}
-
 /* It rounds a few times more than a plain sum does, so `exact` goes without. */
 static bool suits_winograd(const oar_call *call) {
   const oar_conv_attrs *attrs = call->attrs;
   const oar_shape *filter = &oar_in(call, OAR_CONV_FILTER)->shape;
   return filter->rank == 4 && filter->dims[2] > 1 && call->precision != OAR_PRECISION_EXACT &&
-         attrs->groups == 1 && all_ones(attrs->window.strides) &&
-         all_ones(attrs->window.dilations) &&
+         attrs->groups == 1 && oar_ints_are_all(attrs->window.strides, 1) &&
+         oar_ints_are_all(attrs->window.dilations, 1) &&
          oar_winograd_suits(filter->dims[2], filter->dims[3], filter->dims[1], filter->dims[0]);
 }
 

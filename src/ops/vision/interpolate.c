@@ -6,6 +6,7 @@
 
 #include "kernels/copy.h"
 #include "kernels/resize.h"
+#include "ops/interpolation.h"
 #include "ops/maps.h"
 #include "tensor/cast.h"
 
@@ -163,6 +164,21 @@ static oar_status interp_infer(oar_call *call) {
     plan_scratch(call, plan, x, out);
   }
   return OAR_OK;
+}
+
+static bool repeats_along(const interp_plan *plan, int axis, int *shift) {
+  const int64_t in = plan->maps.in[axis], out = plan->maps.out[axis];
+  /* Past 2^24, a position is no longer exact in float32. */
+  if (in == 0 || out < in || out > 1 << 24) return false;
+  *shift = __builtin_ctzll(out / in);
+  return in << *shift == out && plan->steps[axis] * (float)(1 << *shift) == 1;
+}
+
+bool oar_interp_repeats(const oar_call *call, int *y_shift, int *x_shift) {
+  const interp_plan *plan = call->plan;
+  return plan->taps == 1 && plan->maps.rank == 2 &&
+         !((const interp_attrs *)call->attrs)->align_corners &&
+         repeats_along(plan, OAR_HEIGHT, y_shift) && repeats_along(plan, OAR_WIDTH, x_shift);
 }
 
 static void spread_taps_over_lanes(interp_job *job) {
