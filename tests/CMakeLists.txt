@@ -34,3 +34,5 @@ foreach(source ${test_sources})
 endforeach()
 target_compile_definitions(formats_damage_test PRIVATE
                            SAMPLES_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/formats/samples")
+# Thousands of files come and go, and the disk that matters is simulated.
+set_tests_properties(formats_save_faults_test PROPERTIES ENVIRONMENT TMPDIR=/dev/shm)
