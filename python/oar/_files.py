@@ -45,7 +45,7 @@ class MissingNameError(NotFoundError, KeyError):
     __str__ = Exception.__str__
 
 
-def _encode(path: Path) -> bytes:
+def encode_path(path: Path) -> bytes:
     if not isinstance(path, str | bytes | os.PathLike):
         raise WrongTypeError(f"a path is a str, bytes or os.PathLike, not {type(path).__name__}")
     encoded = os.fsencode(path)
@@ -74,7 +74,7 @@ def save(
         dtype = np.dtype(dtype).name
     options = (format or "auto", dtype, flatten, dict(metadata or {}))
     if isinstance(path, os.PathLike) or not hasattr(path, "write"):
-        _core.state_save(state, _encode(path), *options)
+        _core.state_save(state, encode_path(path), *options)
         return
     rest = memoryview(_core.state_save(state, None, *options))
     while rest:  # an unbuffered file may take only part
@@ -106,9 +106,9 @@ def load(
     lists the rest in a `DamageWarning`. `program` names combined parameters that have no program
     beside them. `keep_name_table` keeps Paddle's key "StructuredToParameterName@@".
     """
-    options = (salvage, keep_name_table, b"" if program is None else _encode(program))
+    options = (salvage, keep_name_table, b"" if program is None else encode_path(program))
     if isinstance(path, os.PathLike) or not hasattr(path, "read"):
-        handle = _core.state_open(_encode(path), "load", *options)
+        handle = _core.state_open(encode_path(path), "load", *options)
         path = os.fspath(path)
     else:
         handle = _core.state_open(path.read(), "memory", *options)
@@ -159,8 +159,8 @@ class File(Mapping[str, Any]):
     """
 
     def __init__(self, path: Path, *, salvage: bool = False, program: Path | None = None) -> None:
-        program = b"" if program is None else _encode(program)
-        handle = _core.state_open(_encode(path), "open", salvage, False, program)
+        program = b"" if program is None else encode_path(program)
+        handle = _core.state_open(encode_path(path), "open", salvage, False, program)
         self.path = os.fsdecode(path)
         self.format, self.metadata, self.damage = _summarise(handle)
         self._tensors = _core.state_tensors(handle)

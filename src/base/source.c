@@ -11,6 +11,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "every file format is 
 
 /* What a cursor reads after a long jump, since another is likely to follow. */
 #define SHORT_WINDOW 1024
+#define LONG_JUMP 6144
 
 oar_status oar_source_open(const char *path, oar_source *source, oar_error *err) {
   *source = (oar_source){0};
@@ -81,12 +82,6 @@ oar_status oar_source_read(const oar_source *source, int64_t offset, void *out, 
   return oar_source_read_parts(source, offset, &(struct iovec){out, size}, 1, err);
 }
 
-void oar_source_prefetch(const oar_source *source, int64_t offset, int64_t size) {
-  if (source->is_file && size > 0) {
-    oar_fs()->posix_fadvise(source->fd, offset, size, POSIX_FADV_WILLNEED);
-  }
-}
-
 oar_status oar_read_file(const char *path, int64_t limit, char **data, size_t *size,
                          oar_error *err) {
   oar_source source;
@@ -114,7 +109,7 @@ oar_status oar_read_file(const char *path, int64_t limit, char **data, size_t *s
 static oar_status move_window(oar_cursor *cursor, size_t needed, oar_error *err) {
   OAR_TRY(oar_source_check(cursor->source, cursor->offset, needed, err));
   const int64_t jump = cursor->offset - (cursor->window_offset + cursor->window_size);
-  const int64_t wanted = jump > SHORT_WINDOW ? SHORT_WINDOW : sizeof cursor->window;
+  const int64_t wanted = jump > LONG_JUMP ? SHORT_WINDOW : sizeof cursor->window;
   const int64_t size = oar_min(oar_max(wanted, needed), oar_cursor_left(cursor));
   cursor->window_size = 0;
   OAR_TRY(oar_source_read(cursor->source, cursor->offset, cursor->window, size, err));

@@ -27,8 +27,6 @@ oar_status oar_source_read(const oar_source *source, int64_t offset, void *out, 
 /* Fills up to IOV_MAX parts from neighbouring bytes, and uses up `parts`. */
 oar_status oar_source_read_parts(const oar_source *source, int64_t offset, struct iovec *parts,
                                  int count, oar_error *err);
-/* Asks the system to start fetching a range from the disk. */
-void oar_source_prefetch(const oar_source *source, int64_t offset, int64_t size);
 
 /* Reads a whole file of at most `limit` bytes into the heap. A zero byte follows the content. */
 oar_status oar_read_file(const char *path, int64_t limit, char **data, size_t *size,

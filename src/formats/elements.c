@@ -61,23 +61,35 @@ static oar_status decode(const oar_stored *stored, const oar_source *source, voi
   return oar_source_read(source, stored->offset, out, stored->bytes, err);
 }
 
+static void release_tensor(void *tensor) { oar_tensor_release(tensor); }
+
+/* Gives the elements in the order and the byte order that the file has them in. */
+static oar_status decode_as_stored(const oar_stored *stored, const oar_source *source,
+                                   oar_tensor **tensor, oar_error *err) {
+  oar_tensor *bytes;
+  *tensor = NULL;
+  OAR_TRY(oar_tensor_allocate(OAR_U8, &OAR_SHAPE(stored->bytes), &bytes, err));
+  const oar_borrowed_memory memory = {bytes->data, stored->strides, stored->byte_swapped,
+                                      release_tensor, bytes};
+  oar_status status = decode(stored, source, bytes->data, err);
+  if (status == OAR_OK) {
+    status = oar_tensor_wrap(stored->dtype, stored->rank, stored->dims, &memory, tensor, err);
+  }
+  if (status != OAR_OK) oar_tensor_release(bytes);
+  return status;
+}
+
 static oar_status read_encoded(const oar_stored *stored, const oar_source *source, int64_t first,
                                int64_t size, void *out, oar_error *err) {
   if (size == stored->bytes && !stored->strides && !stored->byte_swapped) {
     return decode(stored, source, out, err);
   }
   const int64_t width = oar_dtype_size(stored->dtype);
-  const oar_borrowed_memory memory = {oar_bulk_alloc(stored->bytes), stored->strides,
-                                      stored->byte_swapped};
-  oar_tensor *view = NULL;
-  oar_status status = memory.data ? decode(stored, source, memory.data, err) : oar_fail_memory(err);
-  if (status == OAR_OK) {
-    status = oar_tensor_wrap(stored->dtype, stored->rank, stored->dims, &memory, &view, err);
-  }
-  if (status == OAR_OK) oar_tensor_read(view, first / width, size / width, out);
-  oar_tensor_release(view);
-  oar_bulk_free(memory.data, stored->bytes);
-  return status;
+  oar_tensor *whole;
+  OAR_TRY(decode_as_stored(stored, source, &whole, err));
+  oar_tensor_read(whole, first / width, size / width, out);
+  oar_tensor_release(whole);
+  return OAR_OK;
 }
 
 static oar_status check_place(const oar_tensor *tensor, oar_error *err) {
@@ -119,12 +131,12 @@ oar_status oar_meter_advance(oar_meter *meter, int64_t bytes, oar_error *err) {
 
 /* Makes a tensor that can be read a part at a time out of one that cannot. */
 static oar_status decode_whole(oar_stored *stored, oar_error *err) {
-  const oar_shape shape = oar_shape_of_stored(stored);
-  oar_tensor *tensor;
-  OAR_TRY(oar_tensor_allocate(stored->dtype, &shape, &tensor, err));
-  const oar_status status = oar_stored_read(stored, 0, stored->bytes, tensor->data, err);
-  stored->tensor = tensor;
-  return status;
+  oar_source source;
+  oar_tensor *whole;
+  OAR_TRY(oar_origin_begin(stored->origin, &source, err));
+  const oar_status status = decode_as_stored(stored, &source, &whole, err);
+  stored->tensor = whole;
+  return oar_origin_end(stored->origin, &source, status, err);
 }
 
 oar_status oar_stored_each_chunk(const oar_stored *stored, oar_dtype dtype, oar_meter *meter,

@@ -20,9 +20,4 @@ oar_status oar_index_build(oar_index *index, const oar_tree *root, oar_error *er
 const oar_tensor_entry *oar_index_find(const oar_index *index, const char *name);
 void oar_index_clear(oar_index *index);
 
-/* The bytes of the UTF-8 character that starts `text`, or 0 if there is none. Python's pickles
- * spell a lone surrogate as if it were a character. */
-size_t oar_utf8_step(const char *text, size_t size, bool allow_surrogates);
-bool oar_utf8_is_valid(const char *text, size_t size, bool allow_surrogates);
-
 #endif

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "formats/utf8.h"
+
 #define DEEPEST_SKIPPED 64
 
 void oar_hex_print(uint64_t number, int digits, char *out) {
@@ -68,9 +70,7 @@ static bool unescape(char **at, char **out) {
     if (!read_unit(at, &low) || (low & 0xFC00) != 0xDC00) return false;
     code = 0x10000 + ((code & 0x3FF) << 10 | (low & 0x3FF));
   }
-  int trailing = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-  *(*out)++ = (char)((trailing ? 0xFF80 >> trailing : 0) | code >> 6 * trailing);
-  while (trailing-- > 0) *(*out)++ = (char)(0x80 | (code >> 6 * trailing & 0x3F));
+  *out = oar_utf8_put(*out, code);
   return true;
 }
 

@@ -6,6 +6,7 @@
 
 #include "formats/npy.h"
 #include "formats/pickle.h"
+#include "formats/utf8.h"
 
 /* ---- Strings ---- */
 
@@ -48,15 +49,11 @@ static oar_status narrow(const oar_source *source, int64_t offset, int64_t size,
   return oar_fail(err, OAR_DAMAGED, "the bytes at offset %" PRId64 " are malformed", offset);
 }
 
-static size_t widen(unsigned char *out, const unsigned char *latin1, size_t size) {
-  unsigned char *at = out;
-  for (size_t i = 0; i < size; i++) {
-    const unsigned char byte = latin1[i];
-    if (byte >= 0x80) *at++ = 0xC0 | byte >> 6;
-    *at++ = byte >= 0x80 ? byte & 0xBF : byte;
-  }
-  *at = '\0';
-  return at - out;
+static size_t widen(char *out, const unsigned char *latin1, size_t size) {
+  char *end = out;
+  for (size_t i = 0; i < size; i++) end = oar_utf8_put(end, latin1[i]);
+  *end = '\0';
+  return end - out;
 }
 
 oar_status oar_pickle_load_string(oar_unpickler *from, oar_tree *value) {
@@ -74,7 +71,7 @@ oar_status oar_pickle_load_string(oar_unpickler *from, oar_tree *value) {
     OAR_TRY(oar_cursor_read(&from->cursor, bytes + spare, size, from->err));
     from->cursor.offset = resume;
   }
-  value->count = spare ? widen(bytes, bytes + spare, size) : (size_t)size;
+  value->count = spare ? widen((char *)bytes, bytes + spare, size) : (size_t)size;
   value->bytes = (const char *)bytes;
   return OAR_OK;
 }
@@ -213,7 +210,26 @@ static oar_status call_frombuffer(const call *c, oar_tree **result) {
   return oar_stored_set_order(state, stored, slowest_first, c->from->err);
 }
 
+/* NumPy's own text is 32-bit characters. It often serves as a key, so it becomes plain text. */
+static oar_status make_text(const call *c, oar_pickle_string *data, oar_tree **result) {
+  OAR_TRY(use_string(c->from, data));
+  OAR_TRY(oar_pickle_load_string(c->from, &data->value));
+  char *text = oar_zone_alloc(&c->from->state->zone, data->value.count + 1, 1), *end = text;
+  OAR_TRY(give(c, text ? oar_tree_new_text(c->from->state, "") : NULL, result));
+  for (size_t at = 0; at + 4 <= data->value.count; at += 4) {
+    uint32_t code;
+    memcpy(&code, data->value.bytes + at, sizeof code);
+    end = oar_utf8_put(end, code);
+  }
+  (*result)->bytes = text;
+  (*result)->count = end - text;
+  return OAR_OK;
+}
+
 static oar_status call_scalar(const call *c, oar_tree **result) {
+  if (type_code(c->args[0])[0] == 'U' && as_bytes(c->args[1]) && !is_big_endian(c->args[0])) {
+    return make_text(c, as_bytes(c->args[1]), result);
+  }
   OAR_TRY(make_array(c->from, NULL, c->args[0], c->args[1], result));
   oar_tree_with_hint(*result, OAR_HINT_SCALAR);
   return OAR_OK;

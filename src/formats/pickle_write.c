@@ -3,6 +3,7 @@
 
 #include "formats/npy.h"
 #include "formats/pickle.h"
+#include "formats/utf8.h"
 
 /* What each array refers to is written once, and then fetched from the memo. */
 enum {

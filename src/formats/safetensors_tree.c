@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "formats/safetensors.h"
+#include "formats/utf8.h"
 
 typedef struct {
   const char *tag;

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "formats/safetensors.h"
+#include "formats/utf8.h"
 
 /* Where the data starts. With the widest types first, every tensor is then aligned for its type. */
 #define DATA_ALIGNMENT 64

@@ -55,6 +55,26 @@ bool oar_writer_is_flat(const oar_writer *writer) {
   return writer->root->kind == OAR_TREE_DICT && count_flat(writer) == oar_tree_count(writer->root);
 }
 
+/* A state that was built in C can have a key twice, and Python would keep only the last. */
+static oar_status check_keys(const oar_tree *tree, oar_error *err) {
+  oar_map seen = {0};
+  oar_status status = OAR_OK;
+  for (size_t i = 0; status == OAR_OK && i < oar_tree_count(tree); i++) {
+    const oar_tree *key = oar_tree_key(tree, i);
+    if (oar_tree_kind_of(key) != OAR_TREE_TEXT || strlen(key->bytes) != key->count) continue;
+    if (oar_map_get(&seen, key->bytes)) {
+      status = oar_fail(err, OAR_INVALID_ARGUMENT, "a dict has the key '%s' twice", key->bytes);
+    } else if (!oar_map_put(&seen, key->bytes, &seen)) {
+      status = oar_fail_memory(err);
+    }
+  }
+  oar_map_clear(&seen);
+  for (size_t i = 0; status == OAR_OK && i < oar_tree_count(tree); i++) {
+    status = check_keys(oar_tree_item(tree, i), err);
+  }
+  return status;
+}
+
 static oar_status check_tree(const oar_writer *writer, oar_error *err) {
   const oar_format_calls *format = writer->format;
   const oar_tree *root = writer->root;
@@ -65,9 +85,8 @@ static oar_status check_tree(const oar_writer *writer, oar_error *err) {
                     "the %s format holds one tensor and nothing else, and the state has %zu",
                     format->name, writer->index.count);
   }
-  if (format->capacity == OAR_HOLDS_ANY_TREE || flat || root->kind == OAR_TREE_TENSOR) {
-    return OAR_OK;
-  }
+  if (flat || root->kind == OAR_TREE_TENSOR) return OAR_OK;
+  if (format->capacity == OAR_HOLDS_ANY_TREE) return check_keys(root, err);
   const char *key = oar_tree_bytes(oar_tree_key(root, count_flat(writer)), NULL);
   oar_error_set(err, OAR_INVALID_ARGUMENT,
                 "the %s format holds only a dict of tensors under distinct text keys",

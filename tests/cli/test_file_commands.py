@@ -3,13 +3,16 @@
 import json
 import os
 import pickle
+import pty
+import signal
+import subprocess
 
 import ml_dtypes
 import numpy as np
 import pytest
-from support.states import assert_same
 
 import oar
+from support.states import assert_same
 
 WEIGHT = np.linspace(-1, 1, 12, dtype="float32").reshape(3, 4)
 STATE = {"model": {"w": WEIGHT, "ids": np.array([2**60, 1])}, "step": 3, "name": "run"}
@@ -49,7 +52,9 @@ def test_convert(cli, saved, tmp_path):
     cli("convert", source, tmp_path / "t.npz", "--flatten")
     assert list(np.load(tmp_path / "t.npz")) == ["model/w", "model/ids"]
     cli("convert", source, source, "--dtype", "bf16")
-    assert_same(oar.load(source)["model"], STATE["model"] | {"w": WEIGHT.astype(ml_dtypes.bfloat16)})
+    assert_same(
+        oar.load(source)["model"], STATE["model"] | {"w": WEIGHT.astype(ml_dtypes.bfloat16)}
+    )
     cli("convert", source, source, "--dtype", "half-ish", code=2)
 
 
@@ -79,7 +84,14 @@ def test_verify_and_salvage(cli, saved, tmp_path):
 def test_diff(cli, saved):
     ones = np.ones(2)
     common = {"nan": np.array([np.nan]), "tags": {"x", "y"}}
-    a = {"gone": ones, "grown": ones, "cast": ones, "w": WEIGHT, "ids": np.array([2**60]), "step": 1}
+    a = {
+        "gone": ones,
+        "grown": ones,
+        "cast": ones,
+        "w": WEIGHT,
+        "ids": np.array([2**60]),
+        "step": 1,
+    }
     b = {"new": ones, "grown": np.ones(3), "cast": ones.astype("f4"), "ids": np.array([2**60 + 1])}
     b |= {"w": WEIGHT + np.float32(4) * (WEIGHT == 1), "step": 2}
     first, second = saved("a.safetensors", a | common), saved("b.pdparams", common | b)
@@ -106,5 +118,25 @@ def test_names_stay_text(cli, saved, tmp_path):
     runs.append(cli("convert", path, f"{tmp_path}/inner/out/", code=1))
     runs.append(cli("verify", damage(path), code=1))
     for run in runs:
-        assert "[2J" in run.stdout + run.stderr and not {"\x1b", "\x9b"} & {*run.stdout, *run.stderr}
+        assert "[2J" in run.stdout + run.stderr and not {"\x1b", "\x9b"} & {
+            *run.stdout,
+            *run.stderr,
+        }
     assert os.listdir(tmp_path / "inner") == []
+
+
+def test_progress_shows_on_a_terminal_and_ctrl_c_leaves_nothing(build, tmp_path):
+    with (tmp_path / "huge.npy").open("wb") as file:
+        header = {"descr": "<f8", "fortran_order": False, "shape": (2**34,)}
+        np.lib.format.write_array_header_1_0(file, header)
+        file.truncate(file.tell() + 8 * 2**34)  # a hole
+    ours, theirs = pty.openpty()
+    command = [build / "oar", "convert", "huge.npy", "out", "--dtype", "float8_e5m2"]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=theirs) as process:
+        os.close(theirs)
+        shown = os.read(ours, 1000)
+        process.send_signal(signal.SIGINT)
+    os.close(ours)
+    assert b"Converting" in shown and b"of 128" in shown
+    assert process.returncode == -signal.SIGINT
+    assert os.listdir(tmp_path) == ["huge.npy"]

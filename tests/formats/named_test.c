@@ -109,10 +109,24 @@ static void lod_is_refused_rather_than_dropped(void **unused) {
   oar_state_destroy(state);
 }
 
+static void a_name_given_twice_is_refused_in_every_format(void **unused) {
+  (void)unused;
+  oar_state *state = files_sample_state(OAR_FORMAT_NAMED, 0);
+  oar_tensor *again = random_matrix(1, 1);
+  assert_ok(oar_state_add_tensor(state, "rows", again, &test_error));
+  for (oar_file_format format = 1; format < OAR_FORMAT_COUNT; format++) {
+    assert_fails(oar_save(state, files_at("file"), &(oar_save_options){format}, &test_error),
+                 OAR_INVALID_ARGUMENT, "saving");
+  }
+  oar_tensor_release(again);
+  oar_state_destroy(state);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       files_test(two_tensors_come_back_from_a_file_of_paddles_layout),
       files_test(files_are_read_by_paddles_rules),
+      files_test(a_name_given_twice_is_refused_in_every_format),
       files_test(lod_is_refused_rather_than_dropped),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

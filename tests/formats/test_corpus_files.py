@@ -5,9 +5,9 @@ import pickle
 
 import numpy as np
 import pytest
-from support.states import assert_same
 
 import oar
+from support.states import assert_same
 
 NAME_TABLE = "StructuredToParameterName@@"
 

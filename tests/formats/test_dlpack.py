@@ -7,9 +7,9 @@ import weakref
 import ml_dtypes
 import numpy as np
 import pytest
-from support.states import assert_same
 
 import oar
+from support.states import assert_same
 
 
 class Foreign:

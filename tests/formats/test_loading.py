@@ -12,9 +12,9 @@ import ml_dtypes
 import numpy as np
 import pytest
 import safetensors.numpy
-from support.states import assert_same
 
 import oar
+from support.states import assert_same
 
 STATE = {name: np.full(1000, i, "float32") for i, name in enumerate(["first", "second", "third"])}
 
@@ -88,7 +88,17 @@ def test_lazy_reads(tmp_path, name):
         lazy = file.lazy("model/w")
         assert (lazy.shape, lazy.dtype) == (weight.shape, weight.dtype)
         at = np.s_
-        for index in (3, -1, at[430:440], at[::-7], at[9:2], at[5:900:3, 1], at[..., 2], [4, 1], ()):
+        for index in (
+            3,
+            -1,
+            at[430:440],
+            at[::-7],
+            at[9:2],
+            at[5:900:3, 1],
+            at[..., 2],
+            [4, 1],
+            (),
+        ):
             assert_same(lazy[index], weight[index])
         assert_same(file["model/w", 2:4, 5], weight[2:4, 5])
         with pytest.raises(IndexError):
@@ -132,7 +142,9 @@ def test_unknown_objects_are_inert_records(tmp_path, protocol):
     loaded = load_bytes(pickle.dumps(state | STATE, protocol))
     assert not os.listdir(tmp_path)
     assert_same(loaded["call"], oar.Record("posix.mkdir", (str(tmp_path / "made"),)))
-    assert_same(loaded["options"].fields, {"mean": np.ones(2), "itself": oar.Record("oar.cycle", ())})
+    assert_same(
+        loaded["options"].fields, {"mean": np.ones(2), "itself": oar.Record("oar.cycle", ())}
+    )
     assert loaded["groups"].entries == {"a": [1]}
     assert loaded["labels"].name.startswith("numpy.")
     assert_same([loaded["half"], loaded["third"]], [state["half"], STATE["third"]])
@@ -154,6 +166,12 @@ def test_python_2():
     expected = collections.OrderedDict({"wé": np.array([233, -1], "int16"), "n": 5 * 10**9})
     assert_same(pickle.loads(content, encoding="latin1"), expected)
     assert_same(load_bytes(content), expected)
+
+
+@pytest.mark.parametrize("protocol", [2, 4])
+def test_numpys_text_scalars_are_text(protocol):
+    counts = dict.fromkeys(np.array(["cat", "é桨😀", ""]), 1)
+    assert load_bytes(pickle.dumps(counts, protocol)) == counts
 
 
 def test_an_array_held_twice_in_a_pickle_is_one_array():

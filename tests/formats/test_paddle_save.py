@@ -4,14 +4,15 @@ import importlib.util
 import io
 import subprocess
 import sys
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 import pytest
-from support.states import assert_same
 
 import oar
 import oar.paddle
+from support.states import assert_same
 
 BITS = np.arange(65536, dtype="uint16")
 WEIGHT = np.arange(6, dtype="float32").reshape(2, 3)
@@ -34,6 +35,16 @@ def test_the_binary_format_keeps_lod():
     loaded = oar.paddle.load(io.BytesIO(file.getvalue()))
     assert loaded.lod() == [[0, 1, 2]]
     assert_same(np.array(loaded), WEIGHT)
+
+
+def test_a_program_and_a_models_parameters(tmp_path):
+    model = Path(__file__).parents[2] / "examples/digits"
+    program = oar.paddle.load(next(model.glob("*.pdmodel")))
+    oar.paddle.save(program, tmp_path / "graph")
+    oar.save(parameters := oar.load(model), tmp_path / "weights", "combined")
+    assert set(parameters) <= {var.name for var in program.list_vars()}
+    names = {"model_filename": "graph", "params_filename": "weights"}
+    assert_same(oar.paddle.load(tmp_path, return_numpy=True, **names), parameters)
 
 
 WITH_PADDLE = """

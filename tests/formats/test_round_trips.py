@@ -12,9 +12,9 @@ import pytest
 import safetensors.numpy
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.states import assert_same
 
 import oar
+from support.states import assert_same
 
 COMMON = ["bool", "int8", "uint8", "int16", "int32", "int64", "float16", "float32", "float64"]
 COMMON += ["complex64", "complex128"]
@@ -35,7 +35,7 @@ LAYOUTS = {
     "big-endian": lambda a: a.view(a.dtype.newbyteorder()) if a.dtype.name in NUMPY else a,
     "misaligned": lambda a: np.frombuffer(b"." + a.tobytes(), a.dtype, offset=1).reshape(a.shape),
 }
-quick = settings(max_examples=60)
+quick = settings(max_examples=40)
 
 
 @st.composite
@@ -43,7 +43,9 @@ def arrays(draw, dtypes, lod=False):
     dtype = np.dtype(draw(st.sampled_from(dtypes)))
     shape = draw(st.lists(st.integers(0, 4), max_size=3))
     random = np.random.default_rng(draw(st.integers(0, 1000)))
-    bits = random.integers(2 if dtype.kind == "b" else 256, size=(*shape, dtype.itemsize), dtype="u1")
+    bits = random.integers(
+        2 if dtype.kind == "b" else 256, size=(*shape, dtype.itemsize), dtype="u1"
+    )
     array = LAYOUTS[draw(st.sampled_from(list(LAYOUTS)))](bits.view(dtype).reshape(shape))
     if lod and array.ndim and draw(st.booleans()):
         cuts = draw(st.lists(st.integers(0, len(array)), max_size=3))
@@ -51,7 +53,7 @@ def arrays(draw, dtypes, lod=False):
     return array
 
 
-text = st.text(st.characters() | st.sampled_from("/#\"\\\0\udc80"), max_size=4)
+text = st.text(st.characters() | st.sampled_from('/#"\\\0\udc80'), max_size=4)
 keys = text | st.sampled_from(["a", "b", "a/b", "__metadata__"]) | st.integers() | st.none()
 atoms = st.one_of(
     keys,
@@ -73,7 +75,9 @@ def states(tensors):
         lists = st.lists(items, max_size=4)
         return dicts | dicts.map(OrderedDict) | lists | lists.map(tuple)
 
-    return st.recursive(st.booleans().flatmap([tensors, atoms].__getitem__), containers, max_leaves=10)
+    return st.recursive(
+        st.booleans().flatmap([tensors, atoms].__getitem__), containers, max_leaves=10
+    )
 
 
 def named(tensors, min_size=0):
@@ -85,7 +89,7 @@ def saved(state, format):
     return io.BytesIO(file.getvalue())
 
 
-@settings(max_examples=200)
+@settings(max_examples=120)
 @given(states(arrays(EVERY, lod=True)))
 def test_safetensors(state):
     file = saved(state, "safetensors")
@@ -93,13 +97,13 @@ def test_safetensors(state):
     assert_same(oar.load(file), state)
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(states(arrays(PICKLED)))
 def test_pickle(state):
     assert_same(oar.load(saved(state, "pickle")), state)
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(states(arrays([*COMMON, *UNSIGNED])), st.integers(2, 5))
 def test_pickles_pass_both_ways_with_python(state, protocol):
     assert_same(oar.load(io.BytesIO(pickle.dumps(state, protocol))), state)

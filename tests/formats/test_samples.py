@@ -6,9 +6,9 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import pytest
-from support.states import assert_same
 
 import oar
+from support.states import assert_same
 
 SAMPLES = Path(__file__).parent / "samples"
 

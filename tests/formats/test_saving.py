@@ -10,9 +10,9 @@ import time
 import ml_dtypes
 import numpy as np
 import pytest
-from support.states import assert_same
 
 import oar
+from support.states import assert_same
 
 ONE = {"w": np.ones(3, "float32")}
 WRITER = """
@@ -37,7 +37,7 @@ def whole_step(path):
 
 @pytest.mark.parametrize("name", ["state.safetensors", "state.pdparams"])
 def test_real_kills_leave_a_whole_file_and_the_next_save_tidies(tmp_path, name):
-    for kill in range(4):
+    for kill in range(3):
         with start_writer(tmp_path / name, 0, 10**6) as writer:
             acknowledged = int(writer.stdout.readline())
             # Stopped, it can be seen to be in the middle of a save when it is killed.

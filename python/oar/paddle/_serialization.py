@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import os
 from collections import OrderedDict
 from collections.abc import Callable
 from typing import IO, Any
 
 import numpy as np
 
-from oar import _files
+from oar import _core, _files
 from oar._errors import InvalidArgumentError
 from oar.paddle._eager import Tensor
+from oar.paddle.fluid.framework import Program
 from oar.paddle.fluid.lod_tensor import LoDTensor, from_paddle_array, to_paddle_array
 
 _MOST_NESTING = 256
@@ -52,6 +54,12 @@ def save(
     """
     if protocol not in (2, 3, 4):
         raise InvalidArgumentError(f"the protocol must be 2, 3 or 4, not {protocol!r}")
+    if isinstance(obj, Program):
+        if isinstance(path, str | bytes | os.PathLike):
+            _core.program_save(obj._handle, _files.encode_path(path))
+        else:
+            path.write(obj.serialize_to_string())
+        return
     format = "safetensors" if safetensors else "pickle"
     if use_binary_format:
         format = "selected_rows" if isinstance(obj, dict) else "stream"
@@ -64,12 +72,23 @@ def load(
     return_numpy: bool = False,
     keep_name_table: bool = False,
     safetensors: bool = False,
+    model_filename: str | None = None,
+    params_filename: str | None = None,
 ) -> Any:
     """Loads anything that `oar.load` does, so `safetensors` need not be given.
 
     Arrays come as `paddle.Tensor`, or `LoDTensor` if they have LoD. With `return_numpy` they are
-    plain arrays, and bfloat16 is uint16.
+    plain arrays, and bfloat16 is uint16. A program file gives its `Program`, and a model's folder
+    or prefix its parameters.
     """
+    program = None
+    if isinstance(path, str | bytes | os.PathLike):
+        path = os.fsdecode(path)
+        if path.endswith((".pdmodel", ".json", "__model__")) and os.path.isfile(path):
+            with open(path, "rb") as file:
+                return Program.parse_from_string(file.read())
+        program = os.path.join(path, model_filename) if model_filename else None
+        path = os.path.join(path, params_filename) if params_filename else program or path
 
     def as_loaded(value: Any) -> Any:
         match value:
@@ -81,4 +100,4 @@ def load(
             return to_paddle_array(value)
         return LoDTensor._adopt(value) if hasattr(value, "lod") else Tensor(value)
 
-    return _mapped(_files.load(path, keep_name_table=keep_name_table), as_loaded)
+    return _mapped(_files.load(path, program=program, keep_name_table=keep_name_table), as_loaded)
