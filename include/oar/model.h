@@ -62,6 +62,12 @@ OAR_API oar_model_port oar_model_output(const oar_model *model, size_t index);
 OAR_API oar_status oar_model_find_input(const oar_model *model, const char *name, size_t *index,
                                         oar_error *err);
 
+/* Calls `visit` with each operator that a model on a device runs on the CPU for want of a kernel,
+ * and the variable that it writes. A profile also shows those that only their shapes keep there. */
+OAR_API void oar_model_list_fallbacks(const oar_model *model,
+                                      void (*visit)(void *arg, const char *op, const char *output),
+                                      void *arg);
+
 /* One kernel of a run. Its strings last until the callback returns. */
 typedef struct {
   const char *op;     /* the operator, or a fused group of them */

@@ -46,9 +46,15 @@ OAR_API oar_status oar_scope_list(oar_scope *scope, void (*visit)(void *arg, con
  * that writes a variable gives it a new tensor, and leaves the old one as it was. */
 OAR_API oar_status oar_scope_set_tensor(oar_scope *scope, const char *name, oar_tensor *tensor,
                                         oar_error *err);
-/* The caller owns a reference to the tensor. */
+/* The caller owns a reference to the tensor. Of one that lives on a device, it gets a copy. */
 OAR_API oar_status oar_scope_get_tensor(oar_scope *scope, const char *name, oar_tensor **tensor,
                                         oar_error *err);
+
+/* Where the variable's tensor lives. A program leaves those that it writes on its own place. */
+OAR_API oar_place oar_scope_place(oar_scope *scope, const char *name);
+/* Moves it, so that programs which run there need not copy it on each run. */
+OAR_API oar_status oar_scope_move(oar_scope *scope, const char *name, oar_place place,
+                                  oar_error *err);
 
 /* Copies `size` bytes, which may include zeros. */
 OAR_API oar_status oar_scope_set_string(oar_scope *scope, const char *name, const char *bytes,

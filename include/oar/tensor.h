@@ -88,7 +88,7 @@ OAR_API int oar_tensor_rank(const oar_tensor *tensor);
 OAR_API const int64_t *oar_tensor_dims(const oar_tensor *tensor);
 OAR_API int64_t oar_tensor_count(const oar_tensor *tensor);
 OAR_API size_t oar_tensor_bytes(const oar_tensor *tensor);
-OAR_API oar_place oar_tensor_place(const oar_tensor *tensor);
+
 /* Dense and row-major in every tensor that Oar made. */
 OAR_API void *oar_tensor_data(const oar_tensor *tensor);
 

@@ -105,6 +105,19 @@ static PyObject *get_tensor(oar_scope *scope, const char *name, PyObject *Py_UNU
   return py_array_take(tensor);
 }
 
+static PyObject *place(oar_scope *scope, const char *name, PyObject *Py_UNUSED(value)) {
+  return py_place(oar_scope_place(scope, name));
+}
+
+static PyObject *move(oar_scope *scope, const char *name, PyObject *text) {
+  oar_place target;
+  if (!py_to_place(text, &target)) return NULL;
+  py_call call;
+  py_call_begin(&call);
+  return py_call_end(&call, oar_scope_move(scope, name, target, &call.error)) ? Py_NewRef(Py_None)
+                                                                              : NULL;
+}
+
 static PyObject *set_string(oar_scope *scope, const char *name, PyObject *value) {
   char *bytes;
   Py_ssize_t size;
@@ -171,7 +184,7 @@ static PyObject *get_array(oar_scope *scope, const char *name, PyObject *Py_UNUS
   EACH(set_string)               \
   EACH(get_string)               \
   EACH(set_array)                \
-  EACH(get_array)
+  EACH(get_array) EACH(place) EACH(move)
 
 #define DEFINE(function)                                                           \
   static PyObject *scope_##function(PyObject *Py_UNUSED(module), PyObject *args) { \
@@ -183,9 +196,9 @@ VARIABLE_FUNCTIONS(DEFINE)
 static PyObject *scope_run_op(PyObject *Py_UNUSED(module), PyObject *args) {
   oar_scope *scope;
   PyObject *tuple;
-  oar_place place;
+  oar_place where;
   if (!PyArg_ParseTuple(args, "O&O!O&", py_to_scope, &scope, &PyTuple_Type, &tuple, py_to_place,
-                        &place)) {
+                        &where)) {
     return NULL;
   }
   py_op op;
@@ -193,7 +206,7 @@ static PyObject *scope_run_op(PyObject *Py_UNUSED(module), PyObject *args) {
   if (ok) {
     py_call call;
     py_call_begin(&call);
-    ok = py_call_end(&call, oar_op_run(&op.desc, scope, place, &call.error));
+    ok = py_call_end(&call, oar_op_run(&op.desc, scope, where, &call.error));
   }
   Py_XDECREF(op.owner);
   return ok ? Py_NewRef(Py_None) : NULL;

@@ -92,16 +92,10 @@ static oar_status read_encoded(const oar_stored *stored, const oar_source *sourc
   return OAR_OK;
 }
 
-static oar_status check_place(const oar_tensor *tensor, oar_error *err) {
-  if (tensor->place.kind == OAR_PLACE_CPU) return OAR_OK;
-  return oar_fail(err, OAR_INVALID_ARGUMENT, "it is on a device; copy it to the CPU first");
-}
-
 oar_status oar_stored_read(const oar_stored *stored, int64_t first, int64_t size, void *out,
                            oar_error *err) {
   if (stored->tensor) {
     const int64_t width = oar_dtype_size(stored->dtype);
-    OAR_TRY(check_place(stored->tensor, err));
     oar_tensor_read(stored->tensor, first / width, size / width, out);
     return OAR_OK;
   }
@@ -144,7 +138,6 @@ oar_status oar_stored_each_chunk(const oar_stored *stored, oar_dtype dtype, oar_
   oar_stored from = *stored;
   oar_status status = OAR_OK;
   if (from.tensor) {
-    OAR_TRY(check_place(from.tensor, err));
   } else if (!oar_stored_is_plain(stored)) {
     status = decode_whole(&from, err);
   }

@@ -44,6 +44,10 @@ struct oar_call {
   void *scratch, *thread_scratch;
   double flops; /* `infer` may set it, for profiles */
 
+  struct oar_device *device; /* NULL unless the call runs there */
+  const oar_operand
+      *addend; /* on a device: added before the epilogue, and laid out as the output */
+
   const oar_team *team;
   oar_precision precision;
   oar_zone *zone; /* working memory that outlasts `run`, and counts against the memory limit */

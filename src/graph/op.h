@@ -147,6 +147,9 @@ typedef struct oar_op {
   /* Not called if `infer` left every output empty or an alias, unless the operator is an effect. */
   oar_status (*run)(oar_call *call);
 
+  /* Optional: how a device runs it. See ops/offload.h. */
+  const struct oar_device_kernel *device;
+
   /* For passes: true if, on float32, the operator with these attributes is `*activation`. */
   bool (*as_activation)(const struct oar_op *op, const void *attrs, oar_activation *activation);
 } oar_op;

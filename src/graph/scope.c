@@ -218,7 +218,20 @@ oar_status oar_scope_set_tensor(oar_scope *scope, const char *name, oar_tensor *
 
 oar_status oar_scope_get_tensor(oar_scope *scope, const char *name, oar_tensor **tensor,
                                 oar_error *err) {
-  return fetch(scope, name, OAR_HOLDS_TENSOR, tensor, err);
+  OAR_TRY(fetch(scope, name, OAR_HOLDS_TENSOR, tensor, err));
+  oar_tensor *held = *tensor;
+  if (!held->download) return OAR_OK;
+  const oar_status status = oar_tensor_copy(held, OAR_NO_DTYPE, tensor, err);
+  oar_tensor_release(held);
+  return status;
+}
+
+oar_place oar_scope_place(oar_scope *scope, const char *name) {
+  const variable *var = lock_variable(&scope, name);
+  if (!var) return (oar_place){0};
+  const oar_place place = var->content ? var->content->place : (oar_place){0};
+  pthread_mutex_unlock(&scope->lock);
+  return place;
 }
 
 static oar_status create_string(const char *bytes, size_t size, oar_tensor **string,

@@ -7,7 +7,7 @@
 
 /* Retains the tensor or tensor array of a variable, to be read and not changed; NULL if it holds
  * neither. A tensor that only the scope can reach is given a version, which it keeps until the
- * scope hands it to a user. */
+ * scope hands it to a user. It may be on a device. */
 oar_tensor *oar_scope_read(oar_scope *scope, const char *name);
 
 /* Stores a tensor or tensor array that an operator made, and takes the caller's reference even on

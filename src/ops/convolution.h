@@ -85,6 +85,8 @@ void oar_conv_schedule(oar_call *call);
 /* Runs the plan's stages from the input to the output. */
 oar_status oar_conv_run_stages(oar_call *call);
 
+extern const struct oar_device_kernel oar_conv_on_device, oar_conv_transpose_on_device;
+
 /* Float64 is never packed, and runs here. */
 static inline bool oar_conv_is_f64(const oar_call *call) {
   return oar_in(call, OAR_CONV_FILTER)->dtype == OAR_F64;

@@ -1,6 +1,7 @@
 #include "ops/view.h"
 
 #include "kernels/copy.h"
+#include "ops/offload.h"
 
 void oar_view_of(const oar_operand *operand, oar_view *view) {
   view->shape = operand->shape;
@@ -101,9 +102,10 @@ oar_status oar_view_run(oar_call *call) {
   const oar_operand *out = call->outputs;
   oar_view whole;
   oar_view_of(out, &whole);
-  oar_view_copy(call->team, out->dtype, call->inputs->data, call->plan, out->data, &whole);
-  return OAR_OK;
+  return oar_call_copy(call, out->dtype, call->inputs->data, call->plan, out->data, &whole);
 }
+
+const oar_device_kernel oar_view_on_device = {OAR_DEVICE_BITS, oar_view_run};
 
 oar_status oar_infer_xshape(oar_call *call) {
   if (call->node->outputs.count < 2) return OAR_OK;

@@ -30,9 +30,12 @@ void oar_view_copy(const oar_team *team, oar_dtype dtype, const void *source, co
  * and is an alias if the bytes allow that in either layout; otherwise it gets `layout`. */
 void oar_view_output(oar_call *call, oar_layout layout);
 oar_status oar_view_run(oar_call *call);
+extern const struct oar_device_kernel oar_view_on_device;
 
 /* Within an oar_op. */
-#define OAR_VIEW_OP .flags = OAR_OP_ANY_LAYOUT, .plan_size = sizeof(oar_view), .run = oar_view_run
+#define OAR_VIEW_OP                                                               \
+  .flags = OAR_OP_ANY_LAYOUT, .plan_size = sizeof(oar_view), .run = oar_view_run, \
+  .device = &oar_view_on_device
 
 /* Passes on the input's LoD where the output has as many rows. */
 static inline void oar_keep_lod(oar_operand *out, const oar_operand *in) {

@@ -91,7 +91,7 @@ static size_t find_lifetimes(const oar_segment *segment) {
   return count;
 }
 
-int64_t oar_plan_arena(const oar_segment *segment, oar_zone *zone) {
+int64_t oar_plan_arena(const oar_segment *segment, bool on_device, oar_zone *zone) {
   arena state = {oar_zone_alloc_bulk(zone, find_lifetimes(segment), sizeof(oar_buffer *))};
   if (!state.live) return -1;
   for (size_t index = 0; index < segment->step_count; index++) {
@@ -99,12 +99,13 @@ int64_t oar_plan_arena(const oar_segment *segment, oar_zone *zone) {
     const size_t last = step->count - 1;
     for (size_t i = 0; i < step->calls[last].node->outputs.count; i++) {
       oar_buffer *output = step->buffers[last].outputs[i];
-      if (!output || output->written) continue;
+      if (!output || output->written || output->form.on_device != on_device) continue;
       output->written = true;
       if (!output->escapes && !(i == 0 && take_over_input(&state, step, index, output)))
         place(&state, output);
     }
-    if (step->scratch.bytes) place(&state, &step->scratch);
+    if (step->scratch.bytes && step->scratch.form.on_device == on_device)
+      place(&state, &step->scratch);
     retire(&state, index);
   }
   return state.extent;

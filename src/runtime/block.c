@@ -21,8 +21,8 @@ void oar_block_leave(oar_context *context, const oar_block *block) {
   drop_values(context, block, &block->results);
 }
 
-static oar_status read_condition(const oar_context *context, const oar_value *value,
-                                 bool *condition) {
+static oar_status read_condition(oar_context *context, const oar_value *value, bool *condition) {
+  OAR_TRY(oar_context_densify(context, value));
   const oar_tensor *tensor = oar_context_get(context, value).tensor;
   if (!tensor || tensor->dtype == OAR_TENSOR_ARRAY || oar_tensor_count(tensor) != 1) {
     return oar_fail(context->err, OAR_INVALID_ARGUMENT, "the condition '%s' is not a single value",
@@ -126,6 +126,7 @@ static oar_status run_from(oar_context *context, const oar_block *block, size_t 
   oar_segment segment;
   OAR_TRY(oar_plan_segment(context, block, begin, limit, &segment));
   *end = segment.end;
+  if (context->placement) OAR_TRY(oar_plan_results(context, block, begin, &segment));
   return oar_segment_run(context, block, begin, &segment);
 }
 

@@ -5,6 +5,7 @@
 #include "ops/registry.h"
 #include "passes/passes.h"
 #include "runtime/block.h"
+#include "runtime/placement.h"
 #include "runtime/plan.h"
 
 /* Folding is an optimisation, so a node that needs more than this is left for the run. */
@@ -32,14 +33,14 @@ static bool evaluate(void *arg, oar_node *node) {
 }
 
 static oar_status optimise(oar_graph *graph, const oar_team *team, oar_precision precision,
-                           oar_error *err) {
+                           oar_place place, oar_error *err) {
   oar_context *context = oar_context_create(graph);
   if (!context) return oar_fail_memory(err);
   context->team = team;
   context->precision = OAR_PRECISION_EXACT;
   context->memory_limit = FOLDING_MEMORY_LIMIT;
-  const oar_pass pass = {graph,   precision, oar_registry_find, oar_fusion_find, evaluate,
-                         context, err};
+  const oar_pass pass = {graph, precision, oar_registry_find, oar_fusion_find, evaluate, context,
+                         err,   place};
   const oar_status status = oar_passes_run(&pass);
   oar_context_destroy(context);
   return status;
@@ -91,23 +92,26 @@ static oar_status prepare_node(oar_graph *graph, oar_node *node, oar_call call) 
   return OAR_OK;
 }
 
-static oar_status prepare_block(oar_graph *graph, const oar_block *block, const oar_call *shared) {
+static oar_status prepare_block(oar_graph *graph, const oar_block *block, const oar_call *shared,
+                                bool on_device) {
   for (size_t position = 0; block && position < block->node_count; position++) {
     oar_node *node = block->nodes[position];
     for (size_t i = 0; i < OAR_COUNT_OF(node->regions); i++)
-      OAR_TRY(prepare_block(graph, node->regions[i], shared));
+      OAR_TRY(prepare_block(graph, node->regions[i], shared, on_device));
+    if (on_device && oar_node_suits_device(node)) continue;
     if (can_prepare(node)) OAR_TRY(prepare_node(graph, node, *shared));
   }
   return OAR_OK;
 }
 
 oar_status oar_graph_compile(oar_graph *graph, const oar_team *team, oar_precision precision,
-                             oar_error *err) {
-  OAR_TRY(optimise(graph, team, precision, err));
+                             oar_place place, oar_error *err) {
+  OAR_TRY(optimise(graph, team, precision, place, err));
   oar_zone working = {0};
-  const oar_status status = prepare_block(
-      graph, &graph->body,
-      &(oar_call){.team = team, .precision = precision, .zone = &working, .err = err});
+  const oar_status status =
+      prepare_block(graph, &graph->body,
+                    &(oar_call){.team = team, .precision = precision, .zone = &working, .err = err},
+                    place.kind != OAR_PLACE_CPU);
   oar_zone_clear(&working);
   return status;
 }

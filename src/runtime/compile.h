@@ -4,8 +4,9 @@
 
 #include "graph/call.h"
 
-/* Runs the passes, packs the constant weights, and frees those that only packing read. */
+/* Runs the passes, packs the constant weights, and frees those that only packing read. What a
+ * device will run is not packed. */
 oar_status oar_graph_compile(oar_graph *graph, const oar_team *team, oar_precision precision,
-                             oar_error *err);
+                             oar_place place, oar_error *err);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "kernels/copy.h"
+#include "runtime/placement.h"
 
 oar_context *oar_context_create(const oar_graph *graph) {
   oar_context *context = oar_calloc(1, sizeof *context);
@@ -39,6 +40,7 @@ void oar_context_destroy(oar_context *context) {
   oar_free(context->bindings);
   oar_zone_clear(&context->zone);
   oar_bulk_free(context->arena, context->arena_bytes);
+  oar_tensor_release(context->device_arena);
   oar_free(context);
 }
 
@@ -52,9 +54,20 @@ void oar_context_set(oar_context *context, const oar_value *value, oar_held held
   *binding = (oar_binding){held, .packed = binding->packed};
 }
 
-oar_status oar_context_reserve(oar_context *context, int64_t bytes, int64_t arena_bytes) {
+static oar_status resize_device_arena(oar_context *context, int64_t bytes, bool exactly) {
+  const int64_t kept = context->device_arena ? oar_tensor_count(context->device_arena) : 0;
+  if (bytes <= kept && !exactly) return OAR_OK;
+  oar_tensor_release(context->device_arena);
+  context->device_arena = NULL;
+  if (bytes == 0) return OAR_OK;
+  return oar_device_allocate(context->placement->device, OAR_U8, &OAR_SHAPE(bytes),
+                             &context->device_arena, context->err);
+}
+
+oar_status oar_context_reserve_arenas(oar_context *context, int64_t bytes, int64_t arena_bytes,
+                                      int64_t device_arena_bytes) {
   const int64_t tensors = oar_size_add(context->held_bytes, bytes);
-  const int64_t needed = oar_size_add(tensors, arena_bytes);
+  const int64_t needed = oar_size_add(tensors, oar_size_add(arena_bytes, device_arena_bytes));
   const size_t limit = context->memory_limit ? context->memory_limit : SIZE_MAX;
   if ((size_t)needed > limit) {
     return oar_fail(context->err, OAR_OUT_OF_MEMORY,
@@ -62,7 +75,13 @@ oar_status oar_context_reserve(oar_context *context, int64_t bytes, int64_t aren
                     needed, limit);
   }
   /* An arena left by a larger run is kept, unless it would now pass the limit. */
-  if ((size_t)arena_bytes > context->arena_bytes || tensors + context->arena_bytes > limit) {
+  if (context->placement) {
+    const int64_t kept = (int64_t)(oar_context_arena_bytes(context) - context->arena_bytes);
+    OAR_TRY(resize_device_arena(context, device_arena_bytes,
+                                (size_t)(tensors + arena_bytes + kept) > limit));
+  }
+  if ((size_t)arena_bytes > context->arena_bytes ||
+      tensors + oar_context_arena_bytes(context) > limit) {
     oar_bulk_free(context->arena, context->arena_bytes);
     context->arena = oar_bulk_alloc(arena_bytes);
     context->arena_bytes = context->arena ? arena_bytes : 0;
@@ -89,8 +108,21 @@ void oar_operand_copy(const oar_team *team, const oar_operand *from, const oar_o
                    from->data, from_strides, to->data, to_strides);
 }
 
+oar_status oar_context_wait(oar_context *context, oar_status status) {
+  if (!context->device_busy) return status;
+  context->device_busy = context->downloading = false;
+  const oar_status waited =
+      oar_device_wait(context->placement->device, status == OAR_OK ? context->err : NULL);
+  return status == OAR_OK ? waited : status;
+}
+
 oar_status oar_context_densify(oar_context *context, const oar_value *value) {
-  const oar_held held = oar_context_get(context, value);
+  oar_held held = oar_context_get(context, value);
+  if (held.tensor && held.tensor->download) {
+    OAR_TRY(oar_context_reserve(context, (int64_t)oar_tensor_bytes(held.tensor), 0));
+    OAR_TRY(oar_tensor_copy(held.tensor, OAR_NO_DTYPE, &held.tensor, context->err));
+    oar_context_set(context, value, held);
+  }
   if (held.layout == OAR_DENSE) return OAR_OK;
   oar_held dense = {0};
   OAR_TRY(oar_context_allocate(context, held.tensor->dtype, &held.tensor->shape, &dense.tensor));

@@ -16,7 +16,7 @@ typedef struct {
   /* Until the segment that computes it has run: what it will be, and where. */
   const oar_operand *planned;
   struct oar_buffer *buffer;
-  struct oar_buffer *converted;      /* its copy in the other layout, within the segment */
+  struct oar_buffer *converted;      /* a list of its copies in other forms, within the segment */
   struct oar_packed_weights *packed; /* kept for the node that produces it */
 } oar_binding;
 
@@ -27,6 +27,7 @@ typedef struct oar_context {
   void *arena;
   size_t arena_bytes;
   struct oar_context **helpers; /* by thread, once a batch has been split */
+  oar_tensor *device_arena;
 
   /* Of the current run. */
   const oar_team *team;
@@ -36,6 +37,8 @@ typedef struct oar_context {
   struct oar_scope *scope;
   oar_run_options options;
   oar_error *err;
+  const struct oar_placement *placement; /* NULL on the CPU */
+  bool device_busy, downloading;         /* since the last wait */
 } oar_context;
 
 /* Weights that were packed during a run, and the versions that they were packed from. */
@@ -64,12 +67,26 @@ static inline oar_held oar_context_get(const oar_context *context, const oar_val
 /* Takes the caller's reference, and drops what the value held. */
 void oar_context_set(oar_context *context, const oar_value *value, oar_held held);
 
-/* Makes a held value dense, if it is not. No plan may be pending. */
+/* Makes a held value dense and on the host, if it is not. No plan may be pending. */
 oar_status oar_context_densify(oar_context *context, const oar_value *value);
 
-/* Refuses `bytes` more of tensors, beside an arena of `arena_bytes`, if they would pass the limit.
- * Otherwise it counts them, and makes the arena that large. */
-oar_status oar_context_reserve(oar_context *context, int64_t bytes, int64_t arena_bytes);
+/* Refuses `bytes` more of tensors, beside arenas of these sizes, if they would pass the limit.
+ * Otherwise it counts them, and makes the arenas that large. */
+oar_status oar_context_reserve_arenas(oar_context *context, int64_t bytes, int64_t arena_bytes,
+                                      int64_t device_arena_bytes);
+static inline oar_status oar_context_reserve(oar_context *context, int64_t bytes,
+                                             int64_t arena_bytes) {
+  return oar_context_reserve_arenas(context, bytes, arena_bytes, 0);
+}
+
+/* Of both arenas, as they are. */
+static inline size_t oar_context_arena_bytes(const oar_context *context) {
+  return context->arena_bytes +
+         (context->device_arena ? oar_tensor_bytes(context->device_arena) : 0);
+}
+
+/* Waits for the device, if the run has given it work. Gives `status` if that is a failure. */
+oar_status oar_context_wait(oar_context *context, oar_status status);
 
 /* A counted tensor, not initialised. No plan may be pending. */
 oar_status oar_context_allocate(oar_context *context, oar_dtype dtype, const oar_shape *shape,

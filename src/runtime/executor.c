@@ -6,6 +6,7 @@
 #include "runtime/block.h"
 #include "runtime/compile.h"
 #include "runtime/images.h"
+#include "runtime/placement.h"
 
 /* More runs than this may be in flight, but their contexts are not kept. */
 #define KEPT_CONTEXTS 64
@@ -15,9 +16,21 @@ struct oar_executable {
   int threads;
   oar_precision precision;
   size_t memory_limit;
+  oar_placement *placement; /* NULL on the CPU */
   /* Taken and put back by exchange. With no lock, a fork can never find one held. */
   oar_context *_Atomic idle[KEPT_CONTEXTS];
 };
+
+static oar_status make_ready(oar_executable *self, oar_place place, oar_error *err) {
+  oar_device *device = NULL;
+  if (place.kind != OAR_PLACE_CPU) OAR_TRY(oar_device_open(place, &device, err));
+  oar_team team;
+  oar_team_acquire(&team, self->threads);
+  const oar_status status = oar_graph_compile(self->graph, &team, self->precision, place, err);
+  oar_team_release(&team);
+  if (status != OAR_OK || !device) return status;
+  return oar_placement_create(self->graph, device, &self->placement, err);
+}
 
 oar_status oar_executable_create(oar_graph *graph, const oar_model_options *options,
                                  oar_executable **executable, oar_error *err) {
@@ -33,15 +46,7 @@ oar_status oar_executable_create(oar_graph *graph, const oar_model_options *opti
   created->precision = options->precision;
   created->memory_limit = options->memory_limit;
 
-  oar_status status;
-  if (options->place.kind != OAR_PLACE_CPU) {
-    status = oar_fail(err, OAR_UNAVAILABLE, "this build of Oar runs only on the CPU");
-  } else {
-    oar_team team;
-    oar_team_acquire(&team, created->threads);
-    status = oar_graph_compile(graph, &team, options->precision, err);
-    oar_team_release(&team);
-  }
+  const oar_status status = make_ready(created, options->place, err);
   if (status == OAR_OK) {
     *executable = created;
   } else {
@@ -53,6 +58,7 @@ oar_status oar_executable_create(oar_graph *graph, const oar_model_options *opti
 void oar_executable_destroy(oar_executable *executable) {
   if (!executable) return;
   for (size_t i = 0; i < KEPT_CONTEXTS; i++) oar_context_destroy(executable->idle[i]);
+  oar_placement_destroy(executable->placement);
   oar_graph_destroy(executable->graph);
   oar_free(executable);
 }
@@ -99,6 +105,12 @@ static bool is_channels_last(const oar_shape *shape, const int64_t *strides) {
 /* A picture that was transposed from HWC is already channels last, and needs no copy. */
 static oar_status bind_argument(oar_context *context, const oar_value *value, oar_tensor *tensor) {
   int64_t strides[OAR_MAX_RANK], dense_strides[OAR_MAX_RANK];
+  const oar_placement *placement = context->placement;
+  if (tensor && tensor->download &&
+      !(placement && oar_place_equal(tensor->place, oar_device_place(placement->device)))) {
+    oar_context_set(context, value, (oar_held){oar_tensor_retain(tensor)});
+    return oar_context_densify(context, value);
+  }
   const bool dense = !tensor || tensor->dense;
   const bool whole = !dense && find_element_strides(tensor, strides);
   if (dense || (whole && is_channels_last(&tensor->shape, strides))) {
@@ -139,7 +151,8 @@ static oar_status run_body(oar_context *context, const oar_graph *graph, oar_ten
   OAR_TRY(oar_run_by_image(context, graph, &done));
   OAR_TRY(oar_block_run_nodes(context, body, done, body->node_count));
   for (size_t i = 0; i < body->results.count; i++) {
-    OAR_TRY(oar_context_densify(context, body->results.items[i]));
+    if (!context->scope || oar_context_get(context, body->results.items[i]).layout != OAR_DENSE)
+      OAR_TRY(oar_context_densify(context, body->results.items[i]));
     outputs[i] = oar_tensor_retain(oar_context_get(context, body->results.items[i]).tensor);
   }
   oar_block_leave(context, body);
@@ -163,8 +176,10 @@ oar_status oar_executable_run(oar_executable *executable, oar_tensor *const *inp
   context->scope = scope;
   context->options = options ? *options : (oar_run_options){0};
   context->err = err;
+  context->placement = executable->placement;
 
-  const oar_status status = run_body(context, executable->graph, inputs, outputs);
+  oar_status status = run_body(context, executable->graph, inputs, outputs);
+  status = oar_context_wait(context, status);
   oar_team_release(&team);
   if (status != OAR_OK) {
     oar_context_forget_values(context);

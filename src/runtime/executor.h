@@ -17,7 +17,7 @@ const oar_graph *oar_executable_graph(const oar_executable *executable);
 /* Takes a borrowed tensor for each of the body's arguments, and gives an owned one, which shares
  * memory with nothing, for each result. In both, NULL is a value that is not set. Weights packed
  * from an input are kept for as long as its version stays the same. `scope` and `options` may be
- * NULL. */
+ * NULL. With a scope, inputs and results may be on a device. */
 oar_status oar_executable_run(oar_executable *executable, oar_tensor *const *inputs,
                               oar_tensor **outputs, struct oar_scope *scope,
                               const oar_run_options *options, oar_error *err);

@@ -6,11 +6,13 @@
 #include "ops/registry.h"
 #include "runtime/executor.h"
 #include "runtime/model_source.h"
+#include "runtime/placement.h"
 
 struct oar_model {
   oar_executable *executable;
   const oar_graph *graph;
   oar_model_port *outputs; /* as declared, before passes replaced any */
+  bool on_device;
 };
 
 static const oar_model_options default_options;
@@ -37,6 +39,7 @@ static oar_status create(oar_graph *graph, const oar_model_options *options, oar
                          oar_error *err) {
   const oar_values *results = &graph->body.results;
   oar_model created = {.graph = graph,
+                       .on_device = options->place.kind != OAR_PLACE_CPU,
                        .outputs = OAR_ZONE_NEW(&graph->zone, oar_model_port, results->count)};
   oar_model *handle = OAR_ZONE_NEW(&graph->zone, oar_model, 1);
   if (!created.outputs || !handle) {
@@ -99,6 +102,27 @@ oar_status oar_model_find_input(const oar_model *model, const char *name, size_t
   for (size_t i = 0; i < args->count; i++)
     oar_error_append(err, "%s '%s'", i ? "," : "", args->items[i]->name);
   return OAR_INVALID_ARGUMENT;
+}
+
+/* Operators without a kernel only rename their input, and those on sizes belong on the CPU. */
+static void list_fallbacks(const oar_block *block,
+                           void (*visit)(void *arg, const char *op, const char *output),
+                           void *arg) {
+  for (size_t position = 0; block && position < block->node_count; position++) {
+    const oar_node *node = block->nodes[position];
+    for (size_t i = 0; i < OAR_COUNT_OF(node->regions); i++)
+      list_fallbacks(node->regions[i], visit, arg);
+    if (!node->op->run || node->outputs.count == 0 || oar_node_suits_device(node)) continue;
+    const oar_value *output = node->outputs.items->value;
+    if (!output->sets_sizes || !oar_dtype_is_integer(output->dtype))
+      visit(arg, node->op->name, output->name);
+  }
+}
+
+void oar_model_list_fallbacks(const oar_model *model,
+                              void (*visit)(void *arg, const char *op, const char *output),
+                              void *arg) {
+  if (model->on_device) list_fallbacks(&model->graph->body, visit, arg);
 }
 
 static oar_status check_input(const oar_value *declared, const oar_tensor *given, oar_error *err) {

@@ -3,7 +3,17 @@
 #ifndef OAR_RUNTIME_PLAN_H
 #define OAR_RUNTIME_PLAN_H
 
+#include "devices/device.h"
 #include "runtime/context.h"
+
+/* Arithmetic on sizes runs while planning, if its tensors are no larger than this. */
+#define OAR_SIZE_ARITHMETIC_BYTES 4096
+
+/* How and where a value's elements lie. */
+typedef struct {
+  oar_layout layout;
+  bool on_device;
+} oar_form;
 
 /* Memory that steps write and read. Aliases share one. */
 typedef struct oar_buffer {
@@ -13,6 +23,9 @@ typedef struct oar_buffer {
   size_t last_step;
   int64_t offset;
   oar_tensor *tensor; /* if it escapes; borrowed from a value */
+  oar_form form;      /* its layout matters only in a copy */
+  struct oar_buffer *next_copy;
+  oar_device_address address; /* in the device's arena */
 } oar_buffer;
 
 /* Where a call's operands are: a buffer for each port, or NULL for one that is held. */
@@ -20,7 +33,7 @@ typedef struct {
   oar_buffer **inputs, **outputs;
 } oar_call_buffers;
 
-/* One call, or several under a fusion. A layout conversion is a call too. */
+/* One call, or several under a fusion. A copy into another form is a call too. */
 typedef struct {
   oar_call *calls;
   oar_call_buffers *buffers;
@@ -44,6 +57,38 @@ static inline bool oar_node_is_eager(const oar_node *node) { return !node->op->i
 oar_status oar_plan_segment(oar_context *context, const oar_block *block, size_t begin,
                             size_t limit, oar_segment *segment);
 
+oar_status oar_segment_add(oar_context *context, oar_segment *segment, oar_step step);
+
+static inline bool oar_reads_elements(const oar_node *node, const oar_port *port) {
+  const unsigned flags = oar_node_input_flags(node, port);
+  return !(flags & OAR_SLOT_SHAPE_ONLY) && !((flags & OAR_SLOT_WEIGHT) && node->prepared);
+}
+
+static inline oar_form oar_stored_form(const oar_context *context, const oar_value *value) {
+  const oar_binding *binding = oar_binding_of(context, value);
+  if (binding->planned)
+    return (oar_form){binding->planned->layout, binding->buffer->form.on_device};
+  return (oar_form){binding->held.layout, binding->held.tensor && binding->held.tensor->download};
+}
+
+/* Finds the buffer that has `value`, which `operand` describes, in the form wanted, and plans the
+ * copies that this needs. It is NULL if the held tensor serves. */
+oar_status oar_plan_form(oar_context *context, oar_segment *segment, oar_value *value,
+                         const oar_operand *operand, oar_form stored, oar_form wanted,
+                         oar_buffer **buffer);
+extern const oar_op oar_conversion_op, oar_download_op;
+bool oar_fits_device(const oar_operand *operand);
+
+/* The next three are for a context with a device. This one decides where an inferred call runs, and
+ * finds its inputs' buffers on that side. */
+oar_status oar_plan_sides(oar_context *context, oar_segment *segment, oar_call *call, bool has_work,
+                          oar_buffer **buffers);
+/* If the last step adds to the product before it, makes them one. */
+oar_status oar_plan_residual(oar_context *context, oar_segment *segment);
+/* Makes the graph's results dense within their segment, and brings a model's to the host. */
+oar_status oar_plan_results(oar_context *context, const oar_block *block, size_t begin,
+                            oar_segment *segment);
+
 /* Fills in a call's operands and attributes, and checks them against the schema. */
 oar_status oar_call_bind(oar_context *context, const oar_node *node, oar_call *call);
 
@@ -51,8 +96,8 @@ oar_status oar_call_bind(oar_context *context, const oar_node *node, oar_call *c
 oar_status oar_node_error(const oar_node *node, oar_status status, oar_error *err);
 
 /* Gives each buffer that is written and does not escape an offset, such that buffers in use at the
- * same time never overlap. Gives the size of the arena, or -1 when out of memory. */
-int64_t oar_plan_arena(const oar_segment *segment, oar_zone *zone);
+ * same time never overlap. Gives the size of that side's arena, or -1 when out of memory. */
+int64_t oar_plan_arena(const oar_segment *segment, bool on_device, oar_zone *zone);
 
 /* Runs a step whose operands have their memory. */
 oar_status oar_step_run(oar_context *context, const oar_step *step);

@@ -4,79 +4,23 @@
 #include "base/memory.h"
 #include "runtime/plan.h"
 
-/* Arithmetic on sizes runs while planning, if its tensors are no larger than this. */
-#define SIZE_ARITHMETIC_BYTES 4096
-
 typedef struct {
   oar_context *context;
   oar_segment *segment;
 } planner;
 
-static oar_status convert_layout(oar_call *call) {
-  oar_operand_copy(call->team, call->inputs, call->outputs);
-  return OAR_OK;
-}
-
-static const oar_op conversion_op = {
-    .name = "convert_layout", .inputs = {{"X"}}, .outputs = {{"Out"}}, .run = convert_layout};
-
-static oar_status add_step(planner *plan, oar_step step) {
-  oar_segment *segment = plan->segment;
-  if (!oar_zone_grow(&plan->context->zone, &segment->steps, segment->step_count, sizeof step)) {
-    return oar_fail_memory(plan->context->err);
-  }
-  segment->steps[segment->step_count++] = step;
-  return OAR_OK;
-}
-
-/* Plans the copy of `value`, which is now as `from` says, into the other layout. */
-static oar_status add_conversion(planner *plan, oar_value *value, const oar_operand *from) {
-  oar_context *context = plan->context;
-  struct {
-    oar_node node;
-    oar_port port;
-    oar_call call;
-    oar_operand operands[2];
-    oar_buffer target, *both[2];
-    oar_call_buffers buffers;
-  } *copy = oar_zone_alloc(&context->zone, 1, sizeof *copy);
-  if (!copy) return oar_fail_memory(context->err);
-  copy->port.value = value;
-  copy->node =
-      (oar_node){.op = &conversion_op, .inputs = {1, &copy->port}, .outputs = {1, &copy->port}};
-  copy->operands[0] = copy->operands[1] = *from;
-  copy->operands[1].layout = from->layout == OAR_DENSE ? OAR_CHANNELS_LAST : OAR_DENSE;
-  copy->call = (oar_call){&copy->node, .inputs = copy->operands, .outputs = copy->operands + 1,
-                          .team = context->team};
-  copy->target.bytes = oar_bytes(from);
-  copy->both[0] = oar_binding_of(context, value)->buffer;
-  copy->both[1] = oar_binding_of(context, value)->converted = &copy->target;
-  copy->buffers = (oar_call_buffers){copy->both, copy->both + 1};
-  return add_step(plan, (oar_step){&copy->call, &copy->buffers, 1});
-}
-
-static bool reads_elements(const oar_node *node, const oar_port *port) {
-  const unsigned flags = oar_node_input_flags(node, port);
-  return !(flags & OAR_SLOT_SHAPE_ONLY) && !((flags & OAR_SLOT_WEIGHT) && node->prepared);
-}
-
 /* Finds each input's buffer, in the layout that the operator asked for. */
 static oar_status locate_inputs(planner *plan, oar_call *call, oar_buffer **buffers) {
   const oar_node *node = call->node;
   for (size_t i = 0; i < node->inputs.count; i++) {
-    if (!reads_elements(node, &node->inputs.items[i])) continue;
+    if (!oar_reads_elements(node, &node->inputs.items[i])) continue;
     oar_value *value = node->inputs.items[i].value;
-    const oar_binding *binding = oar_binding_of(plan->context, value);
     oar_operand *input = &call->inputs[i];
-    const oar_layout stored = binding->planned ? binding->planned->layout : binding->held.layout;
-    buffers[i] = binding->buffer;
-    if (input->layout == stored || oar_layouts_coincide(&input->shape)) continue;
-    if (!binding->converted) {
-      oar_operand from = *input;
-      from.layout = stored;
-      OAR_TRY(add_conversion(plan, value, &from));
-    }
-    buffers[i] = binding->converted;
+    const oar_form stored = oar_stored_form(plan->context, value);
+    buffers[i] = oar_binding_of(plan->context, value)->buffer;
+    if (input->layout == stored.layout || oar_layouts_coincide(&input->shape)) continue;
+    OAR_TRY(oar_plan_form(plan->context, plan->segment, value, input, stored,
+                          (oar_form){input->layout}, &buffers[i]));
     input->tensor = NULL;
   }
   return OAR_OK;
@@ -106,14 +50,14 @@ static bool is_size_arithmetic(const oar_call *call, const oar_call_buffers *buf
   bool wanted = false;
   for (size_t i = 0; i < node->outputs.count; i++) {
     wanted |= node->outputs.items[i].value->sets_sizes;
-    if (oar_bytes(&call->outputs[i]) > SIZE_ARITHMETIC_BYTES) return false;
+    if (oar_bytes(&call->outputs[i]) > OAR_SIZE_ARITHMETIC_BYTES) return false;
   }
   for (size_t i = 0; wanted && i < node->inputs.count; i++) {
     if (buffers->inputs[i]) return false;
   }
   return wanted && !(node->op->flags & OAR_OP_EFFECT) && !node->op->schedule &&
-         call->scratch_bytes <= SIZE_ARITHMETIC_BYTES &&
-         call->thread_scratch_bytes <= SIZE_ARITHMETIC_BYTES;
+         call->scratch_bytes <= OAR_SIZE_ARITHMETIC_BYTES &&
+         call->thread_scratch_bytes <= OAR_SIZE_ARITHMETIC_BYTES;
 }
 
 /* What later nodes see of an output. The operator itself keeps seeing what it inferred. */
@@ -149,6 +93,7 @@ static oar_status place_output(oar_context *context, oar_call *call,
     buffer = OAR_ZONE_NEW(&context->zone, oar_buffer, 1);
     if (!buffer) return oar_fail_memory(context->err);
     buffer->bytes = oar_bytes(output);
+    buffer->form.on_device = call->device;
   }
   oar_binding *binding = oar_binding_of(context, value);
   binding->planned = published;
@@ -175,20 +120,25 @@ static oar_status plan_node(planner *plan, const oar_node *node, oar_call *call,
   oar_status status = oar_call_bind(context, node, call);
   if (status == OAR_OK) status = infer(call);
   if (status != OAR_OK) return oar_node_error(node, status, context->err);
-  OAR_TRY(locate_inputs(plan, call, buffers->inputs));
-  const bool now = is_size_arithmetic(call, buffers);
+  const bool works = has_work(call);
+  OAR_TRY(context->placement ? oar_plan_sides(context, plan->segment, call, works, buffers->inputs)
+                             : locate_inputs(plan, call, buffers->inputs));
+  const bool now = !call->device && is_size_arithmetic(call, buffers);
   for (size_t i = 0; i < node->outputs.count; i++)
     OAR_TRY(place_output(context, call, buffers, i, now));
-  if (!has_work(call)) return OAR_OK;
+  if (!works) return OAR_OK;
   const oar_step step = {call, buffers, 1};
-  return now ? run_now(context, &step) : add_step(plan, step);
+  if (now) return run_now(context, &step);
+  OAR_TRY(oar_segment_add(context, plan->segment, step));
+  return call->device ? oar_plan_residual(context, plan->segment) : OAR_OK;
 }
 
-/* Whether the elements that the node's shape rule reads exist, and are dense. */
+/* Whether the elements that the node's shape rule reads exist, and are dense and on the host. */
 static bool sizes_are_known(const oar_context *context, const oar_node *node) {
   for (size_t i = 0; i < node->inputs.count; i++) {
     const oar_binding *binding = oar_binding_of(context, node->inputs.items[i].value);
-    const bool awaited = binding->planned || binding->held.layout != OAR_DENSE;
+    const bool awaited = binding->planned || binding->held.layout != OAR_DENSE ||
+                         (binding->held.tensor && binding->held.tensor->download);
     if (awaited && (oar_node_input_flags(node, &node->inputs.items[i]) & OAR_SLOT_SIZES))
       return false;
   }
@@ -210,7 +160,8 @@ static oar_status try_fusing(planner *plan, size_t first, oar_step group) {
   oar_segment *segment = plan->segment;
   for (size_t i = first; i < segment->step_count; i++) {
     const oar_step *step = &segment->steps[i];
-    if (step->calls->node->op == &conversion_op && is_written_by(&group, step->buffers->inputs[0]))
+    if (step->calls->node->op == &oar_conversion_op &&
+        is_written_by(&group, step->buffers->inputs[0]))
       return OAR_OK;
   }
   for (size_t member = 0; member < group.count; member++) {
@@ -221,11 +172,11 @@ static oar_status try_fusing(planner *plan, size_t first, oar_step group) {
   if (!group.fusion->accept(group.calls, group.count, group.fusion_plan)) return OAR_OK;
   size_t kept = first;
   for (size_t i = first; i < segment->step_count; i++) {
-    if (segment->steps[i].calls->node->op == &conversion_op)
+    if (segment->steps[i].calls->node->op == &oar_conversion_op)
       segment->steps[kept++] = segment->steps[i];
   }
   segment->step_count = kept;
-  return add_step(plan, group);
+  return oar_segment_add(plan->context, plan->segment, group);
 }
 
 oar_status oar_plan_segment(oar_context *context, const oar_block *block, size_t begin,
@@ -240,7 +191,8 @@ oar_status oar_plan_segment(oar_context *context, const oar_block *block, size_t
   }
   while (segment->end < limit) {
     const oar_node *head = block->nodes[segment->end];
-    oar_step group = {.count = head->fusion ? head->fused_count : 1, .fusion = head->fusion};
+    const oar_fusion *fusion = context->placement ? NULL : head->fusion; /* these are the CPU's */
+    oar_step group = {.count = fusion ? head->fused_count : 1, .fusion = fusion};
     group.calls = oar_zone_alloc_bulk(&context->zone, group.count, sizeof(oar_call));
     group.buffers = OAR_ZONE_NEW(&context->zone, oar_call_buffers, group.count);
     if (!group.calls || !group.buffers) return oar_fail_memory(context->err);

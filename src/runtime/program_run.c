@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "devices/device.h"
 #include "graph/lower.h"
 #include "graph/program_edit.h"
 #include "graph/scope.h"
@@ -49,7 +50,7 @@ void oar_program_destroy(oar_program *program) {
 
 static bool serves(const ready_run *ready, uint64_t revision, const oar_run_request *request) {
   if (ready->revision != revision || ready->threads != request->threads ||
-      ready->place.kind != request->place.kind || ready->place.index != request->place.index ||
+      !oar_place_equal(ready->place, request->place) ||
       ready->feed_count != request->feed_names.count ||
       ready->fetch_count != request->fetch_names.count) {
     return false;
@@ -177,6 +178,11 @@ static oar_status run_ready(const oar_program *program, const ready_run *ready, 
   for (size_t i = 0; status == OAR_OK && i < ready->fetch_count; i++) {
     status = check_fetched(request->fetch_names.items[i], results[i], err);
   }
+  for (size_t i = 0; status == OAR_OK && i < graph->body.results.count; i++) {
+    if (!results[i] || results[i]->dtype == OAR_TENSOR_ARRAY) continue;
+    status =
+        oar_tensor_move(&results[i], i < ready->fetch_count ? (oar_place){0} : ready->place, err);
+  }
   if (status == OAR_OK) status = write_back(program, graph, request, results, scope, err);
   for (size_t i = 0; status == OAR_OK && i < ready->fetch_count; i++) {
     fetched[i] = oar_tensor_retain(results[i]);
@@ -205,6 +211,18 @@ oar_status oar_program_run(const oar_program *program, oar_scope *scope,
   }
   const oar_status status = run_ready(program, ready, scope, request, fetched, err);
   release_run(ready);
+  return status;
+}
+
+oar_status oar_scope_move(oar_scope *scope, const char *name, oar_place place, oar_error *err) {
+  if (oar_scope_holds(scope, name) == OAR_HOLDS_TENSOR &&
+      oar_place_equal(oar_scope_place(scope, name), place))
+    return OAR_OK;
+  oar_tensor *tensor;
+  OAR_TRY(oar_scope_get_tensor(scope, name, &tensor, err));
+  const oar_status status = oar_tensor_move(&tensor, place, err);
+  if (status == OAR_OK) return oar_scope_write(scope, name, tensor, err);
+  oar_tensor_release(tensor);
   return status;
 }
 

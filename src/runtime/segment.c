@@ -1,5 +1,6 @@
 /* Running a planned segment. */
 #include "base/memory.h"
+#include "runtime/placement.h"
 #include "runtime/plan.h"
 
 typedef oar_status value_visitor(oar_context *context, const oar_value *value, void *arg);
@@ -32,18 +33,29 @@ static oar_status allocate_escaping(oar_context *context, const oar_value *value
   const oar_operand *planned = oar_binding_of(context, value)->planned;
   oar_buffer *buffer = oar_binding_of(context, value)->buffer;
   if (buffer->tensor) return oar_context_hold(context, value, planned, buffer->tensor);
-  OAR_TRY(oar_tensor_allocate(planned->dtype, &planned->shape, &buffer->tensor, context->err));
+  OAR_TRY(
+      buffer->form.on_device
+          ? oar_device_allocate(context->placement->device, planned->dtype, &planned->shape,
+                                &buffer->tensor, context->err)
+          : oar_tensor_allocate(planned->dtype, &planned->shape, &buffer->tensor, context->err));
   oar_context_set(context, value, (oar_held){buffer->tensor, planned->layout});
   return oar_lod_copy(planned->lod, &buffer->tensor->lod, context->err);
+}
+
+static void *in_arena(const oar_context *context, oar_buffer *buffer) {
+  if (!buffer->form.on_device) return (char *)context->arena + buffer->offset;
+  buffer->address = *(const oar_device_address *)context->device_arena->data;
+  buffer->address.offset += buffer->offset;
+  return &buffer->address;
 }
 
 static void point_operands(const oar_context *context, oar_operand *operands,
                            oar_buffer *const *buffers, size_t count) {
   for (size_t i = 0; i < count; i++) {
-    const oar_buffer *buffer = buffers[i];
+    oar_buffer *buffer = buffers[i];
     if (!buffer) continue;
     operands[i].data = buffer->escapes   ? buffer->tensor->data
-                       : buffer->written ? (char *)context->arena + buffer->offset
+                       : buffer->written ? in_arena(context, buffer)
                                          : NULL;
   }
 }
@@ -54,7 +66,8 @@ static int64_t aligned(int64_t bytes) {
 
 static void size_scratch(const oar_context *context, oar_step *step) {
   oar_call *call = &step->calls[step->count - 1];
-  if (!step->fusion && call->node->op->schedule) call->node->op->schedule(call);
+  step->scratch.form.on_device = call->device;
+  if (!call->device && !step->fusion && call->node->op->schedule) call->node->op->schedule(call);
   call->scratch_bytes = aligned(call->scratch_bytes);
   call->thread_scratch_bytes = aligned(call->thread_scratch_bytes);
   const int threads = context->team ? context->team->size : 1;
@@ -62,7 +75,7 @@ static void size_scratch(const oar_context *context, oar_step *step) {
       oar_size_add(call->scratch_bytes, oar_size_mul(call->thread_scratch_bytes, threads));
 }
 
-static void point_step(const oar_context *context, const oar_step *step) {
+static void point_step(const oar_context *context, oar_step *step) {
   for (size_t member = 0; member < step->count; member++) {
     oar_call *call = &step->calls[member];
     point_operands(context, call->inputs, step->buffers[member].inputs, call->node->inputs.count);
@@ -71,8 +84,8 @@ static void point_step(const oar_context *context, const oar_step *step) {
   }
   oar_call *last = &step->calls[step->count - 1];
   if (step->scratch.bytes == 0) return;
-  last->scratch = (char *)context->arena + step->scratch.offset;
-  last->thread_scratch = (char *)last->scratch + last->scratch_bytes;
+  last->scratch = in_arena(context, &step->scratch);
+  if (!last->device) last->thread_scratch = (char *)last->scratch + last->scratch_bytes;
 }
 
 oar_status oar_segment_run(oar_context *context, const oar_block *block, size_t begin,
@@ -80,17 +93,20 @@ oar_status oar_segment_run(oar_context *context, const oar_block *block, size_t 
   int64_t escaping_bytes = 0;
   OAR_TRY(visit_escaping(context, block, begin, segment->end, mark_escaping, &escaping_bytes));
   for (size_t i = 0; i < segment->step_count; i++) size_scratch(context, &segment->steps[i]);
-  const int64_t arena_bytes = oar_plan_arena(segment, &context->zone);
-  if (arena_bytes < 0) return oar_fail_memory(context->err);
-  OAR_TRY(oar_context_reserve(context, escaping_bytes, arena_bytes));
+  const int64_t arena_bytes = oar_plan_arena(segment, false, &context->zone);
+  const int64_t device_bytes =
+      context->placement ? oar_plan_arena(segment, true, &context->zone) : 0;
+  if (arena_bytes < 0 || device_bytes < 0) return oar_fail_memory(context->err);
+  OAR_TRY(oar_context_reserve_arenas(context, escaping_bytes, arena_bytes, device_bytes));
   OAR_TRY(visit_escaping(context, block, begin, segment->end, allocate_escaping, NULL));
   if (context->memory_limit) {
-    context->zone.limit =
-        context->zone.bytes + (context->memory_limit - context->held_bytes - context->arena_bytes);
+    context->zone.limit = context->zone.bytes + (context->memory_limit - context->held_bytes -
+                                                 oar_context_arena_bytes(context));
   }
-  for (size_t i = 0; i < segment->step_count; i++) {
+  oar_status status = OAR_OK;
+  for (size_t i = 0; status == OAR_OK && i < segment->step_count; i++) {
     point_step(context, &segment->steps[i]);
-    OAR_TRY(oar_step_run(context, &segment->steps[i]));
+    status = oar_step_run(context, &segment->steps[i]);
   }
-  return OAR_OK;
+  return context->downloading ? oar_context_wait(context, status) : status;
 }

@@ -4,6 +4,7 @@
 
 #include "base/cpu.h"
 #include "base/memory.h"
+#include "runtime/placement.h"
 #include "runtime/plan.h"
 
 /* 0 for a weight that may differ on the next run. */
@@ -52,6 +53,16 @@ static oar_status run_kernel(oar_context *context, const oar_step *step) {
   return call->node->op->run(call);
 }
 
+/* It only queues the work, unless it is being timed. */
+static oar_status run_on_device(oar_context *context, const oar_step *step) {
+  oar_call *call = step->calls;
+  context->device_busy = true;
+  context->downloading |= call->node->op == &oar_download_op;
+  const oar_status status = step->fusion ? step->fusion->run(call, step->count, step->fusion_plan)
+                                         : call->node->op->device->run(call);
+  return context->options.profile ? oar_context_wait(context, status) : status;
+}
+
 static void report(const oar_context *context, const oar_step *step, double seconds) {
   const oar_call *first = step->calls, *last = &step->calls[step->count - 1];
   const oar_shape none = {0};
@@ -63,6 +74,7 @@ static void report(const oar_context *context, const oar_step *step, double seco
       .op = step->fusion ? step->fusion->name : first->node->op->name,
       .output = last->node->outputs.count ? last->node->outputs.items[0].value->name : "",
       .shapes = shapes,
+      .place = first->device ? oar_device_place(first->device) : (oar_place){0},
       .seconds = seconds,
   };
   for (const oar_call *call = first; call <= last; call++) {
@@ -80,8 +92,11 @@ static void report(const oar_context *context, const oar_step *step, double seco
 oar_status oar_step_run(oar_context *context, const oar_step *step) {
   const oar_run_options *options = &context->options;
   OAR_TRY(oar_context_poll(context));
+  const bool on_device = step->calls->device;
+  if (context->downloading && !on_device) OAR_TRY(oar_context_wait(context, OAR_OK));
   const double start = options->profile ? oar_seconds() : 0;
-  OAR_TRY(oar_node_error(step->calls->node, run_kernel(context, step), context->err));
+  const oar_status status = on_device ? run_on_device(context, step) : run_kernel(context, step);
+  OAR_TRY(oar_node_error(step->calls->node, status, context->err));
   if (options->profile) report(context, step, oar_seconds() - start);
   return OAR_OK;
 }

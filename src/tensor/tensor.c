@@ -95,6 +95,7 @@ oar_status oar_tensor_view(oar_tensor *base, oar_dtype dtype, const oar_shape *s
   if (base->release == release_base) base = base->release_arg;
   (*view)->data = data;
   (*view)->place = base->place;
+  (*view)->download = base->download;
   (*view)->release = release_base;
   (*view)->release_arg = oar_tensor_retain(base);
   return OAR_OK;
@@ -104,7 +105,7 @@ bool oar_tensor_is_exclusive(const oar_tensor *tensor) {
   if (atomic_load(&tensor->references) != 1) return false;
   if (tensor->release == release_base) return oar_tensor_is_exclusive(tensor->release_arg);
   const uintptr_t past_header = (uintptr_t)tensor->data - (uintptr_t)(tensor + 1);
-  return tensor->owned_bytes || past_header < OAR_ALIGNMENT;
+  return tensor->owned_bytes || tensor->download || past_header < OAR_ALIGNMENT;
 }
 
 oar_tensor *oar_tensor_retain(oar_tensor *tensor) {
@@ -125,7 +126,7 @@ oar_dtype oar_tensor_dtype(const oar_tensor *tensor) { return tensor->dtype; }
 int oar_tensor_rank(const oar_tensor *tensor) { return tensor->shape.rank; }
 const int64_t *oar_tensor_dims(const oar_tensor *tensor) { return tensor->shape.dims; }
 int64_t oar_tensor_count(const oar_tensor *tensor) { return oar_shape_count(&tensor->shape); }
-oar_place oar_tensor_place(const oar_tensor *tensor) { return tensor->place; }
+
 void *oar_tensor_data(const oar_tensor *tensor) { return tensor->data; }
 size_t oar_tensor_bytes(const oar_tensor *tensor) {
   return oar_tensor_count(tensor) * oar_dtype_size(tensor->dtype);
@@ -198,10 +199,10 @@ static void read_converted(const oar_tensor *source, oar_tensor *target) {
 oar_status oar_tensor_copy(const oar_tensor *source, oar_dtype dtype, oar_tensor **copy,
                            oar_error *err) {
   OAR_TRY(oar_tensor_allocate(dtype ? dtype : source->dtype, &source->shape, copy, err));
-  const oar_status status = oar_lod_copy(source->lod, &(*copy)->lod, err);
-  if (status == OAR_OK) {
-    read_converted(source, *copy);
-  } else {
+  oar_status status = oar_lod_copy(source->lod, &(*copy)->lod, err);
+  if (status == OAR_OK && source->download) status = source->download(source, (*copy)->data, err);
+  if (status == OAR_OK && !source->download) read_converted(source, *copy);
+  if (status != OAR_OK) {
     oar_tensor_release(*copy);
     *copy = NULL;
   }

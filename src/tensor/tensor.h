@@ -13,8 +13,12 @@ struct oar_tensor {
   oar_dtype dtype;
   oar_shape shape;
   oar_lod lod; /* owned */
-  oar_place place;
   void *data;
+
+  /* A tensor on a device never leaves the library, and its `data` is the device's business. Of the
+   * functions that read elements, only oar_tensor_copy takes one, and its copy is on the CPU. */
+  oar_place place;
+  oar_status (*download)(const oar_tensor *tensor, void *target, oar_error *err); /* or NULL */
 
   /* Borrowed memory may be strided, misaligned or byte-swapped, and is then not dense. */
   bool dense, byte_swapped;

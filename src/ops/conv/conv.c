@@ -144,7 +144,8 @@ static oar_status conv3d_run(oar_call *call) {
   {                                                                            \
     op_name, OAR_CONV_SCHEMA, OAR_ATTRS(oar_conv_attrs, conv_specs),           \
         .variant = (rank), .infer = conv_infer, .schedule = oar_conv_schedule, \
-        .prepare = conv_prepare, .run = conv##rank##d_run                      \
+        .prepare = conv_prepare, .run = conv##rank##d_run,                     \
+        .device = (rank) == 2 ? &oar_conv_on_device : NULL                     \
   }
 
 OAR_OP_FAMILY(conv, CONV("conv2d", 2), CONV("depthwise_conv2d", 2), CONV("conv3d", 3));

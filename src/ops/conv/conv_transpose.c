@@ -244,7 +244,7 @@ static oar_status transpose_run(oar_call *call) {
   {                                                                                             \
     op_name, OAR_CONV_SCHEMA, OAR_ATTRS(oar_conv_attrs, transpose_specs),                       \
         .infer = transpose_infer, .schedule = transpose_schedule, .prepare = transpose_prepare, \
-        .run = transpose_run                                                                    \
+        .run = transpose_run, .device = &oar_conv_transpose_on_device                           \
   }
 
 OAR_OP_FAMILY(conv_transpose, TRANSPOSE("conv2d_transpose"),

@@ -8,6 +8,7 @@
 #include "kernels/matvec.h"
 #include "kernels/unary.h"
 #include "ops/matrix.h"
+#include "ops/offload.h"
 #include "ops/product_kind.h"
 #include "ops/sequences.h"
 
@@ -341,6 +342,45 @@ static oar_status fc_run(oar_call *call) {
   return OAR_OK;
 }
 
+static void batch_strides(const oar_shape *batch, const oar_shape *own, int64_t size,
+                          int64_t strides[OAR_MAX_RANK]) {
+  oar_broadcast_strides(&(oar_operand){.shape = *own}, batch->rank - own->rank, strides);
+  for (int axis = 0; axis < batch->rank; axis++) strides[axis] *= size;
+}
+
+static oar_status product_launch(oar_call *call) {
+  const product_plan *plan = call->plan;
+  const stack *x = &plan->x, *y = &plan->y;
+  /* With one Y, the matrices of X are one, unless they are transposed. */
+  const bool single = plan->count == 1 && x->column_stride == 1 && x->row_stride == x->columns;
+  const int rows = (int)(single ? plan->rows : x->rows), columns = (int)y->columns;
+  int64_t strides[3][OAR_MAX_RANK];
+  batch_strides(&plan->batch, &plan->batch, x->rows * y->columns, strides[0]);
+  batch_strides(&plan->batch, &x->batch, x->size, strides[1]);
+  batch_strides(&plan->batch, &y->batch, y->size, strides[2]);
+  const oar_product_params params = {
+      oar_walk_of(&plan->batch, single ? 0 : OAR_ALL_AXES,
+                  OAR_STRIDES(strides[0], strides[1], strides[2])),
+      rows,
+      columns,
+      .depth = (int)y->rows,
+      .channels = (int)y->rows,
+      .y = {1, 1, 1, 1, 1},
+      .x = {rows, rows, 1, 1, 1, 0, (int)x->row_stride, columns},
+      .a_channel = (int)x->column_stride,
+      .b_depth = (int)y->row_stride,
+      .b_column = (int)y->column_stride,
+      .out_column = 1,
+      .alpha = (float)alpha_of(call),
+      .epilogue =
+          oar_epilogue_of(variant_of(call) == FC ? &plan->activation : &call->node->epilogue),
+  };
+  return oar_launch_product(call, &params, oar_in(call, X)->data, oar_in(call, Y)->data,
+                            oar_address(oar_in(call, BIAS)));
+}
+
+static const oar_device_kernel product_on_device = {OAR_DEVICE_FLOATS, product_launch};
+
 static const oar_attr_spec mul_specs[] = {
     OAR_ATTR(INT, product_attrs, x_num_col_dims, .number = 1),
     OAR_ATTR(INT, product_attrs, y_num_col_dims, .number = 1),
@@ -360,12 +400,13 @@ static const oar_attr_spec matmul_v2_specs[] = {
     OAR_ATTR(BOOL, product_attrs, trans_y, .number = false),
 };
 
-#define PRODUCT(op_name, kind, x, y, types)                  \
-  .name = (op_name), .variant = (kind),                      \
-  .inputs = {{x, 0, types},                                  \
-             {y, OAR_SLOT_WEIGHT, types},                    \
-             {"Bias", OAR_SLOT_WEIGHT | OAR_SLOT_OPTIONAL}}, \
-  .outputs = {{"Out"}}, .plan_size = sizeof(product_plan), .prepare = product_prepare
+#define PRODUCT(op_name, kind, x, y, types)                                            \
+  .name = (op_name), .variant = (kind),                                                \
+  .inputs = {{x, 0, types},                                                            \
+             {y, OAR_SLOT_WEIGHT, types},                                              \
+             {"Bias", OAR_SLOT_WEIGHT | OAR_SLOT_OPTIONAL}},                           \
+  .outputs = {{"Out"}}, .plan_size = sizeof(product_plan), .prepare = product_prepare, \
+  .device = &product_on_device
 #define FUSING_PRODUCT(op_name, kind, types)                                                   \
   PRODUCT(op_name, kind, "X", "Y", types), .flags = OAR_OP_PREPARE_OPTIONAL | OAR_OP_EPILOGUE, \
                                            .infer = product_infer, .run = product_run

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "ops/elementwise.h"
+#include "ops/offload.h"
 #include "tensor/cast.h"
 
 #define COMPLEX_TYPES (OAR_TYPE(OAR_C64) | OAR_TYPE(OAR_C128))
@@ -118,9 +119,41 @@ static oar_status binary_run(oar_call *call) {
   return OAR_OK;
 }
 
-#define SHARED(operation)                                                         \
-  .outputs = {{"Out"}}, .plan_size = sizeof(binary_plan), .variant = (operation), \
-  .flags = OAR_OP_ANY_LAYOUT | OAR_OP_IN_PLACE, .infer = binary_infer, .run = binary_run
+/* OAR_MAP_SAME where a device has no such operation. */
+static int device_operation(const oar_op *op) {
+  switch (op->variant) {
+    case OAR_ADD: return OAR_MAP_ADD;
+    case OAR_SUBTRACT: return OAR_MAP_SUBTRACT;
+    case OAR_MULTIPLY: return OAR_MAP_MULTIPLY;
+    case OAR_DIVIDE: return OAR_MAP_DIVIDE;
+    case OAR_POWER: return OAR_MAP_POWER;
+    case OAR_MAXIMUM: return OAR_MAP_MAXIMUM;
+    case OAR_MINIMUM: return OAR_MAP_MINIMUM;
+    default: return OAR_MAP_SAME;
+  }
+}
+
+static bool binary_covers(const oar_op *op, const void *attrs) {
+  (void)attrs;
+  return device_operation(op) != OAR_MAP_SAME;
+}
+
+static oar_status binary_launch(oar_call *call) {
+  const int *axes = ((const binary_plan *)call->plan)->axes;
+  return oar_launch_map(call, &(oar_device_map){device_operation(call->node->op),
+                                                &call->inputs[0],
+                                                &call->inputs[1],
+                                                {axes[0], axes[1]},
+                                                .epilogue = &call->node->epilogue});
+}
+
+static const oar_device_kernel binary_on_device = {OAR_DEVICE_FLOATS, binary_launch,
+                                                   .covers = binary_covers};
+
+#define SHARED(operation)                                                                 \
+  .outputs = {{"Out"}}, .plan_size = sizeof(binary_plan), .variant = (operation),         \
+  .flags = OAR_OP_ANY_LAYOUT | OAR_OP_IN_PLACE, .infer = binary_infer, .run = binary_run, \
+  .device = &binary_on_device
 #define BINARY(name, operation, types, specs) \
   { name, {{"X", 0, types}, {"Y", 0, types}}, OAR_ATTRS(binary_attrs, specs), SHARED(operation) }
 #define ORDERED(name, operation) BINARY(name, operation, OAR_ORDERED_TYPES, axis_specs)

@@ -3,6 +3,7 @@
 
 #include "kernels/unary.h"
 #include "ops/channels.h"
+#include "ops/offload.h"
 
 enum { ALL, CHANNEL, ELEMENT };
 
@@ -65,6 +66,14 @@ static oar_status affine_run(oar_call *call) {
   oar_map_operation(call->team, call->node->op->variant, inputs, call->outputs);
   return OAR_OK;
 }
+
+static oar_status prelu_launch(oar_call *call) {
+  oar_operand slopes = call->inputs[1];
+  slopes.shape = *(const oar_shape *)call->plan;
+  return oar_launch_map(call, &(oar_device_map){OAR_MAP_PRELU, call->inputs, &slopes});
+}
+
+static const oar_device_kernel prelu_on_device = {OAR_DEVICE_FLOATS, prelu_launch};
 
 #define LRN_PIECE 2048
 
@@ -159,7 +168,11 @@ OAR_OP_FAMILY(channel_map,
                {REAL("X"), REAL("Scale"), REAL("Bias")},
                {{"Out"}},
                AFFINE(OAR_MULTIPLY_ADD, affine_specs)},
-              {"prelu", {REAL("X"), REAL("Alpha")}, {{"Out"}}, AFFINE(OAR_PRELU, prelu_specs)},
+              {"prelu",
+               {REAL("X"), REAL("Alpha")},
+               {{"Out"}},
+               AFFINE(OAR_PRELU, prelu_specs),
+               .device = &prelu_on_device},
               {"lrn",
                {{"X", 0, OAR_TYPE(OAR_F32)}},
                {{"Out"}, {"MidOut", OAR_SLOT_OPTIONAL}},

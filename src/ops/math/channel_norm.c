@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "ops/channels.h"
+#include "ops/offload.h"
 
 enum { X, SCALE, BIAS, MEAN, VARIANCE };
 enum { Y, MEAN_OUT, VARIANCE_OUT, SAVED_MEAN, SAVED_VARIANCE };
@@ -215,16 +216,60 @@ static oar_status group_run(oar_call *call) {
   return OAR_OK;
 }
 
+static bool batch_covers(const oar_op *op, const void *attrs) {
+  (void)op;
+  return !uses_batch(attrs);
+}
+
+static oar_status batch_launch(oar_call *call) {
+  const oar_operand *x = call->inputs;
+  int64_t strides[OAR_MAX_RANK], channel_strides[OAR_MAX_RANK] = {0};
+  oar_operand_strides(x, strides);
+  channel_strides[((const norm_plan *)call->plan)->axis] = 1;
+  const oar_batch_norm_params params = {
+      oar_walk_of(&x->shape, OAR_ALL_AXES, OAR_STRIDES(strides, channel_strides)),
+      (float)((const norm_attrs *)call->attrs)->epsilon, oar_epilogue_of(&call->node->epilogue)};
+  return oar_launch_kernel(call, batch_norm, &params, oar_groups_for(params.walk.count),
+                           call->outputs->data, x->data, oar_address(oar_in(call, SCALE)),
+                           oar_address(oar_in(call, BIAS)), oar_in(call, MEAN)->data,
+                           oar_in(call, VARIANCE)->data);
+}
+
+/* The groups become one more axis, after the others. A set is a group of a sample. */
+static oar_status group_launch(oar_call *call) {
+  const norm_attrs *attrs = call->attrs;
+  const norm_plan *plan = call->plan;
+  const int64_t groups = call->node->op->variant == GROUP_NORM ? attrs->groups : plan->channels;
+  oar_view x;
+  oar_view_of(call->inputs, &x);
+  const int last = x.shape.rank++;
+  int64_t channel_strides[OAR_MAX_RANK] = {0};
+  channel_strides[plan->axis] = 1;
+  channel_strides[last] = x.shape.dims[plan->axis] /= groups;
+  x.shape.dims[last] = groups;
+  x.strides[last] = x.shape.dims[plan->axis] * x.strides[plan->axis];
+  const oar_standardize_params params = {
+      oar_sets_of(&x.shape, ~(1u | 1u << last), x.strides, channel_strides), (float)attrs->epsilon,
+      oar_epilogue_of(&call->node->epilogue)};
+  return oar_launch_kernel(call, standardize, &params, oar_groups_for_sets(&params.of, 1),
+                           call->outputs->data, call->inputs->data,
+                           oar_address(oar_in(call, SCALE)), oar_address(oar_in(call, BIAS)));
+}
+
+static const oar_device_kernel batch_on_device = {OAR_DEVICE_FLOATS, batch_launch,
+                                                  .covers = batch_covers};
+static const oar_device_kernel group_on_device = {OAR_DEVICE_FLOATS, group_launch};
+
 #define REAL(name, flags) \
   { name, flags, OAR_REAL_TYPES }
 #define EXTRA(name) \
   { name, OAR_SLOT_OPTIONAL }
 #define AFFINE_INPUTS \
   REAL("X", 0), REAL("Scale", OAR_SLOT_OPTIONAL), REAL("Bias", OAR_SLOT_OPTIONAL)
-#define SHARED(specs, kind)                                                   \
-  OAR_ATTRS(norm_attrs, specs), .plan_size = sizeof(norm_plan),               \
-                                .flags = OAR_OP_ANY_LAYOUT | OAR_OP_IN_PLACE, \
-                                .infer = kind##_infer, .run = kind##_run
+#define SHARED(specs, kind)                                                         \
+  OAR_ATTRS(norm_attrs, specs),                                                     \
+      .plan_size = sizeof(norm_plan), .flags = OAR_OP_ANY_LAYOUT | OAR_OP_IN_PLACE, \
+      .infer = kind##_infer, .run = kind##_run, .device = &kind##_on_device
 #define BATCH_NORM(name)                                         \
   {                                                              \
     name, {AFFINE_INPUTS, REAL("Mean", 0), REAL("Variance", 0)}, \

@@ -2,6 +2,7 @@
 #include "kernels/copy.h"
 #include "ops/elementwise.h"
 #include "ops/generator.h"
+#include "ops/offload.h"
 #include "tensor/cast.h"
 
 enum { DOWNGRADE_IN_INFER, UPSCALE_IN_TRAIN };
@@ -87,6 +88,20 @@ static oar_status dropout_run(oar_call *call) {
   return OAR_OK;
 }
 
+static bool dropout_covers(const oar_op *op, const void *attrs) {
+  return dropout_as_activation(op, attrs, &(oar_activation){0});
+}
+
+static oar_status dropout_launch(oar_call *call) {
+  oar_activation activation = {0};
+  dropout_as_activation(call->node->op, call->attrs, &activation);
+  return oar_launch_map(call,
+                        &(oar_device_map){OAR_MAP_SAME, call->inputs, .epilogue = &activation});
+}
+
+static const oar_device_kernel dropout_on_device = {OAR_DEVICE_FLOATS, dropout_launch, 1 << 1,
+                                                    dropout_covers};
+
 OAR_OP_FAMILY(dropout,
               {
                   .name = "dropout",
@@ -97,5 +112,6 @@ OAR_OP_FAMILY(dropout,
                   .flags = OAR_OP_ANY_LAYOUT | OAR_OP_IN_PLACE,
                   .infer = dropout_infer,
                   .run = dropout_run,
+                  .device = &dropout_on_device,
                   .as_activation = dropout_as_activation,
               });

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "ops/channels.h"
+#include "ops/offload.h"
 
 enum { X, SCALE, BIAS };
 enum { Y, MEAN, VARIANCE };
@@ -69,6 +70,16 @@ static oar_status layer_norm_run(oar_call *call) {
   return OAR_OK;
 }
 
+static oar_status layer_norm_launch(oar_call *call) {
+  const oar_standardize_params params = {oar_sets_of_split(*(const oar_axis_split *)call->plan),
+                                         (float)((const layer_norm_attrs *)call->attrs)->epsilon};
+  return oar_launch_kernel(call, standardize, &params, oar_groups_for_sets(&params.of, 1),
+                           call->outputs->data, call->inputs->data,
+                           oar_address(oar_in(call, SCALE)), oar_address(oar_in(call, BIAS)));
+}
+
+static const oar_device_kernel layer_norm_on_device = {OAR_DEVICE_FLOATS, layer_norm_launch};
+
 OAR_OP_FAMILY(layer_norm,
               {
                   .name = "layer_norm",
@@ -81,4 +92,5 @@ OAR_OP_FAMILY(layer_norm,
                   .flags = OAR_OP_IN_PLACE,
                   .infer = layer_norm_infer,
                   .run = layer_norm_run,
+                  .device = &layer_norm_on_device,
               });

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "kernels/copy.h"
+#include "ops/offload.h"
 #include "ops/reduction.h"
 #include "tensor/cast.h"
 
@@ -206,10 +207,47 @@ static oar_status reduce_run(oar_call *call) {
   return OAR_OK;
 }
 
+static bool reduce_covers(const oar_op *op, const void *attrs) {
+  (void)attrs;
+  return op->variant <= MIN;
+}
+
+static oar_sets sets_of(const oar_call *call) {
+  const unsigned axes = ((const reduce_plan *)call->plan)->axes;
+  const oar_operand *x = call->inputs;
+  oar_operand result = *x;
+  for (int axis = 0; axis < x->shape.rank; axis++) {
+    if (axes >> axis & 1) result.shape.dims[axis] = 1;
+  }
+  int64_t strides[OAR_MAX_RANK], result_strides[OAR_MAX_RANK];
+  oar_operand_strides(x, strides);
+  oar_broadcast_strides(&result, 0, result_strides);
+  return oar_sets_of(&x->shape, axes, strides, result_strides);
+}
+
+static bool plan_parts(const oar_call *call, oar_device *device, int64_t *scratch_bytes) {
+  const oar_sets sets = sets_of(call);
+  *scratch_bytes = oar_reduce_scratch_bytes(device, &sets);
+  return true;
+}
+
+static oar_status reduce_launch(oar_call *call) {
+  static const int operations[] = {[OAR_SUM] = OAR_MAP_ADD,
+                                   [OAR_PRODUCT] = OAR_MAP_MULTIPLY,
+                                   [OAR_LARGEST] = OAR_MAP_MAXIMUM,
+                                   [OAR_SMALLEST] = OAR_MAP_MINIMUM};
+  const oar_sets sets = sets_of(call);
+  return oar_launch_reduce(call, &sets, operations[((const reduce_plan *)call->plan)->how],
+                           call->node->op->variant == MEAN ? sets.members.count : 1);
+}
+
+static const oar_device_kernel reduce_on_device = {OAR_DEVICE_FLOATS, reduce_launch,
+                                                   .covers = reduce_covers, .plan = plan_parts};
+
 #define SHARED(op_name, kind, types)                                                       \
   .name = (op_name), .inputs = {{"X", 0, types}}, .outputs = {{"Out"}}, .variant = (kind), \
   .plan_size = sizeof(reduce_plan), .flags = OAR_OP_ANY_LAYOUT, .infer = reduce_infer,     \
-  .run = reduce_run
+  .run = reduce_run, .device = &reduce_on_device
 #define OVER_AXES(name, kind) \
   { SHARED(name, kind, OAR_ORDERED_TYPES), OAR_ATTRS(reduce_attrs, reduce_specs) }
 #define OF_REALS(name, kind, specs) \

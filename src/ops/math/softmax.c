@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "ops/offload.h"
 #include "ops/reduction.h"
 
 typedef struct {
@@ -65,11 +66,21 @@ static oar_status softmax_run(oar_call *call) {
   return OAR_OK;
 }
 
+static oar_status softmax_launch(oar_call *call) {
+  const oar_softmax_params params = {oar_sets_of_split(*(const oar_axis_split *)call->plan),
+                                     call->node->op->variant, OAR_SOFTMAX_FLOOR};
+  return oar_launch_kernel(call, softmax, &params, oar_groups_for_sets(&params.of, 1),
+                           call->outputs->data, call->inputs->data);
+}
+
+static const oar_device_kernel softmax_on_device = {OAR_DEVICE_FLOATS, softmax_launch};
+
 #define SOFTMAX(name, logarithm)                                                           \
   {                                                                                        \
     name, {{"X", 0, OAR_REAL_TYPES}}, {{"Out"}}, OAR_ATTRS(softmax_attrs, softmax_specs),  \
         .plan_size = sizeof(oar_axis_split), .flags = OAR_OP_ANY_LAYOUT | OAR_OP_IN_PLACE, \
-        .variant = (logarithm), .infer = softmax_infer, .run = softmax_run                 \
+        .variant = (logarithm), .infer = softmax_infer, .run = softmax_run,                \
+        .device = &softmax_on_device                                                       \
   }
 
 OAR_OP_FAMILY(softmax, SOFTMAX("softmax", false), SOFTMAX("log_softmax", true));

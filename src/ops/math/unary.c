@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "ops/elementwise.h"
+#include "ops/offload.h"
 
 typedef struct {
   oar_scalar a, b, c;
@@ -60,10 +61,46 @@ static oar_status unary_run(oar_call *call) {
   return OAR_OK;
 }
 
+/* A device runs activations as an epilogue, and these few others as operations. */
+static int device_operation(const oar_op *op) {
+  switch (op->variant) {
+    case OAR_FN_ABS: return OAR_MAP_ABS;
+    case OAR_FN_SQUARE: return OAR_MAP_SQUARE;
+    case OAR_FN_POWER: return OAR_MAP_POWER;
+    case OAR_FN_FLOOR: return OAR_MAP_FLOOR;
+    case OAR_FN_RECIPROCAL: return OAR_MAP_RECIPROCAL;
+    case OAR_FN_SQRT: return OAR_MAP_SQRT;
+    case OAR_FN_RSQRT: return OAR_MAP_RSQRT;
+    case OAR_FN_EXP: return OAR_MAP_EXP;
+    case OAR_FN_LOG: return OAR_MAP_LOG;
+    case OAR_FN_ERF: return OAR_MAP_ERF;
+    case OAR_FN_MISH: return OAR_MAP_MISH;
+    default: return OAR_MAP_SAME;
+  }
+}
+
+static bool unary_covers(const oar_op *op, const void *attrs) {
+  return device_operation(op) != OAR_MAP_SAME ||
+         unary_as_activation(op, attrs, &(oar_activation){0});
+}
+
+static oar_status unary_launch(oar_call *call) {
+  const oar_op *op = call->node->op;
+  oar_activation activation = {0};
+  const oar_device_map map = {device_operation(op), call->inputs,
+                              .constant = (float)function_of(op, call->attrs).a,
+                              .epilogue = &activation};
+  if (map.operation == OAR_MAP_SAME) unary_as_activation(op, call->attrs, &activation);
+  return oar_launch_map(call, &map);
+}
+
+static const oar_device_kernel unary_on_device = {OAR_DEVICE_FLOATS, unary_launch,
+                                                  .covers = unary_covers};
+
 #define SHARED(op_name, kind)                                                                   \
   .name = (op_name), .inputs = {{"X", 0, OAR_ORDERED_TYPES}}, .outputs = {{"Out"}},             \
   .flags = OAR_OP_ANY_LAYOUT | OAR_OP_IN_PLACE, .variant = OAR_FN_##kind, .infer = unary_infer, \
-  .run = unary_run, .as_activation = unary_as_activation
+  .run = unary_run, .as_activation = unary_as_activation, .device = &unary_on_device
 #define PLAIN(name, kind) \
   { SHARED(name, kind) }
 #define WITH(name, kind, ...) \

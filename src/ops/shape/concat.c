@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "kernels/copy.h"
+#include "ops/offload.h"
 #include "ops/view.h"
 
 typedef struct {
@@ -64,24 +65,41 @@ static oar_status divide_run(oar_call *call) {
   return OAR_OK;
 }
 
+/* Copies each part to or from its stretch of the whole, whatever their layouts. */
+static oar_status copy_parts(const oar_call *call, oar_operands parts, const oar_operand *whole,
+                             bool joins) {
+  const int axis = *(const int *)call->plan;
+  oar_view own, stretch;
+  oar_view_of(whole, &stretch);
+  for (const oar_operand *part = parts.items; part < parts.items + parts.count; part++) {
+    if (oar_count(part) == 0) continue;
+    oar_view_of(part, &own);
+    if (own.shape.rank < whole->shape.rank) OAR_TRY(oar_view_insert(&own, axis, call->err));
+    stretch.shape = own.shape;
+    OAR_TRY(joins ? oar_call_copy(call, whole->dtype, part->data, &own, whole->data, &stretch)
+                  : oar_call_copy(call, whole->dtype, whole->data, &stretch, part->data, &own));
+    stretch.offset += own.shape.dims[axis] * stretch.strides[axis];
+  }
+  return OAR_OK;
+}
+
+static oar_status join_by_copies(oar_call *call) {
+  return copy_parts(call, oar_ins(call, 0), call->outputs, true);
+}
+
+static oar_status divide_by_copies(oar_call *call) {
+  return copy_parts(call, oar_outs(call, 0), call->inputs, false);
+}
+
+static const oar_device_kernel join_on_device = {OAR_DEVICE_BITS, join_by_copies};
+static const oar_device_kernel divide_on_device = {OAR_DEVICE_BITS, divide_by_copies};
+
 static oar_status concat_run(oar_call *call) {
   const oar_operands parts = oar_ins(call, 0);
   const oar_operand *out = call->outputs;
   bool mixed = false;
   for (size_t i = 0; i < parts.count; i++) mixed |= parts.items[i].layout != out->layout;
-  if (!mixed) return join_run(call);
-
-  const int axis = *(const int *)call->plan;
-  oar_view from, to;
-  oar_view_of(out, &to);
-  for (size_t i = 0; i < parts.count; i++) {
-    if (oar_count(&parts.items[i]) == 0) continue;
-    oar_view_of(&parts.items[i], &from);
-    to.shape = from.shape;
-    oar_view_copy(call->team, out->dtype, parts.items[i].data, &from, out->data, &to);
-    to.offset += from.shape.dims[axis] * to.strides[axis];
-  }
-  return OAR_OK;
+  return mixed ? join_by_copies(call) : join_run(call);
 }
 
 static bool equal_but_for(const oar_shape *a, const oar_shape *b, int free_axis) {
@@ -244,10 +262,11 @@ static const oar_attr_spec split_specs[] = {
 
 #define JOIN(op_name, output)                                                 \
   .name = (op_name), .inputs = {{"X", OAR_SLOT_LIST}}, .outputs = {{output}}, \
-  OAR_ATTRS(part_attrs, axis_specs), .plan_size = sizeof(int)
+  OAR_ATTRS(part_attrs, axis_specs), .plan_size = sizeof(int), .device = &join_on_device
 #define DIVIDE(op_name, output, specs)                                        \
   .name = (op_name), .inputs = {{"X"}}, .outputs = {{output, OAR_SLOT_LIST}}, \
-  OAR_ATTRS(part_attrs, specs), .plan_size = sizeof(int), .run = divide_run
+  OAR_ATTRS(part_attrs, specs), .plan_size = sizeof(int), .run = divide_run,  \
+  .device = &divide_on_device
 
 OAR_OP_FAMILY(concat,
               {JOIN("concat", "Out"), .flags = OAR_OP_ANY_LAYOUT, .infer = concat_infer,

@@ -7,6 +7,7 @@
 
 #include "kernels/copy.h"
 #include "ops/literal.h"
+#include "ops/offload.h"
 #include "ops/view.h"
 #include "tensor/cast.h"
 
@@ -51,6 +52,10 @@ static oar_status constant_infer(oar_call *call) {
 
 static oar_status fill_run(oar_call *call) {
   const oar_operand *out = call->outputs;
+  if (call->device) {
+    const oar_view all = {OAR_SHAPE(oar_count(out)), {1}};
+    return oar_call_fill(call, out->dtype, call->plan, out->data, &all);
+  }
   oar_fill(call->team, call->plan, oar_dtype_size(out->dtype), out->data, oar_count(out));
   return OAR_OK;
 }
@@ -127,6 +132,20 @@ static oar_status assign_value_run(oar_call *call) {
   return OAR_OK;
 }
 
+static oar_status assign_value_upload(oar_call *call) {
+  const fill_attrs *attrs = call->attrs;
+  void *elements = oar_zone_alloc_bulk(call->zone, oar_bytes(call->outputs), 1);
+  if (!elements) return oar_fail_memory(call->err);
+  oar_literal_store(&attrs->literal, attrs->dtype, elements);
+  return oar_device_upload(call->device, elements, call->outputs->data, oar_bytes(call->outputs),
+                           call->err);
+}
+
+static const oar_device_kernel fill_run_on_device = {OAR_DEVICE_BITS, fill_run};
+static const oar_device_kernel constant_run_on_device = {OAR_DEVICE_BITS, constant_run,
+                                                         .host_slots = 1};
+static const oar_device_kernel assign_value_run_on_device = {OAR_DEVICE_BITS, assign_value_upload};
+
 #define CONSTANT_SPECS                                                                  \
   OAR_ATTR(DTYPE, fill_attrs, dtype, .number = 5),                                      \
       OAR_ATTR(INTS, fill_attrs, shape, .tensors = {"ShapeTensor", "ShapeTensorList"}), \
@@ -153,7 +172,7 @@ static const oar_attr_spec assign_value_specs[] = {
   {                                                                                             \
     .name = (op_name), .inputs = {{input, input_flags}}, .outputs = {{"Out"}},                  \
     OAR_ATTRS(fill_attrs, specs), .plan_size = sizeof(oar_element), .flags = OAR_OP_ANY_LAYOUT, \
-    .infer = (rule), .run = (kernel)                                                            \
+    .infer = (rule), .run = (kernel), .device = &kernel##_on_device                             \
   }
 
 OAR_OP_FAMILY(fill,

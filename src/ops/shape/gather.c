@@ -4,6 +4,7 @@
 
 #include "kernels/copy.h"
 #include "ops/indices.h"
+#include "ops/offload.h"
 
 typedef struct {
   int64_t axis, padding_idx, repeats;
@@ -114,6 +115,48 @@ static oar_status lookup_run(oar_call *call) {
   return OAR_OK;
 }
 
+static bool plan_offsets(const oar_call *call, oar_device *device, int64_t *scratch_bytes) {
+  (void)device;
+  *scratch_bytes =
+      oar_shape_count(&((const oar_locator *)call->plan)->items.shape) * (int64_t)sizeof(int32_t);
+  return true;
+}
+
+/* The host locates the items, since only it can refuse an index. `padding` is one that gives zeros.
+ */
+static oar_status launch_gather(oar_call *call, bool from_end, int64_t padding) {
+  const oar_locator *locator = call->plan;
+  const oar_operand *index = &call->inputs[INDEX], *out = call->outputs;
+  const int64_t count = oar_shape_count(&locator->items.shape);
+  OAR_TRY(oar_locator_check(locator, index, from_end, call->err));
+  int32_t *items = oar_zone_alloc_bulk(call->zone, count, sizeof *items);
+  if (!items) return oar_fail_memory(call->err);
+  for (int64_t first = 0; first < count; first += OAR_LOCATOR_BATCH) {
+    int64_t offsets[OAR_LOCATOR_BATCH];
+    const int64_t batch = oar_min(OAR_LOCATOR_BATCH, count - first);
+    oar_locate(locator, index, first, batch, offsets);
+    for (int64_t i = 0; i < batch; i++)
+      items[first + i] = offsets[i] == padding ? -1 : (int32_t)offsets[i];
+  }
+  OAR_TRY(oar_device_upload(call->device, items, call->scratch, count * (int64_t)sizeof *items,
+                            call->err));
+  const oar_gather_params params = {(int)oar_count(out), (int)oar_dtype_size(out->dtype),
+                                    (int)locator->item_size};
+  return oar_launch_kernel(call, gather, &params, oar_groups_for(params.count), out->data,
+                           call->inputs[X].data, call->scratch);
+}
+
+static oar_status gather_launch(oar_call *call) { return launch_gather(call, true, -1); }
+
+static oar_status lookup_launch(oar_call *call) {
+  return launch_gather(call, false, ((const gather_attrs *)call->attrs)->padding_idx);
+}
+
+static const oar_device_kernel gather_on_device = {OAR_DEVICE_BITS, gather_launch, 1 << INDEX,
+                                                   .plan = plan_offsets};
+static const oar_device_kernel lookup_on_device = {OAR_DEVICE_BITS, lookup_launch, 1 << INDEX,
+                                                   .plan = plan_offsets};
+
 static int64_t repeats_of(const oar_call *call, const oar_operand *each, int64_t position) {
   if (!each) return ((const gather_attrs *)call->attrs)->repeats;
   return oar_index_at(each->data, each->dtype, oar_count(each) == 1 ? 0 : position);
@@ -174,22 +217,24 @@ static const oar_attr_spec lookup_specs[] = {
 #define PICK(op_name, source, index, output)                                            \
   .name = (op_name), .inputs = {[X] = {source}, [INDEX] = {index, 0, OAR_INDEX_TYPES}}, \
   .outputs = {{output}}, .plan_size = sizeof(oar_locator)
-#define GATHER(op_name, source, output, specs, rule)                                          \
-  {                                                                                           \
-    PICK(op_name, source, "Index", output), OAR_ATTRS(gather_attrs, specs), .infer = (rule),  \
-                                                                            .run = gather_run \
+#define GATHER(op_name, source, output, specs, rule)                        \
+  {                                                                         \
+    PICK(op_name, source, "Index", output), OAR_ATTRS(gather_attrs, specs), \
+        .infer = (rule), .run = gather_run, .device = &gather_on_device     \
   }
 #define LOOKUP(op_name, spare_axes)                                          \
   {                                                                          \
     PICK(op_name, "W", "Ids", "Out"), OAR_ATTRS(gather_attrs, lookup_specs), \
-        .variant = (spare_axes), .infer = lookup_infer, .run = lookup_run    \
+        .variant = (spare_axes), .infer = lookup_infer, .run = lookup_run,   \
+        .device = &lookup_on_device                                          \
   }
 
 OAR_OP_FAMILY(gather, GATHER("gather", "X", "Out", gather_specs, gather_infer),
               GATHER("index_select", "X", "Out", select_specs, gather_infer),
               GATHER("index_sample", "X", "Out", along_specs, along_axis_infer),
               GATHER("take_along_axis", "Input", "Result", along_specs, along_axis_infer),
-              {PICK("gather_nd", "X", "Index", "Out"), .infer = gather_nd_infer, .run = gather_run},
+              {PICK("gather_nd", "X", "Index", "Out"), .infer = gather_nd_infer, .run = gather_run,
+               .device = &gather_on_device},
               {.name = "repeat_interleave",
                .inputs = {[X] = {"X"},
                           [INDEX] = {"RepeatsTensor", OAR_SLOT_OPTIONAL | OAR_SLOT_SIZES,

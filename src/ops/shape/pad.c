@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "ops/literal.h"
+#include "ops/offload.h"
 #include "ops/view.h"
 
 typedef enum { CONSTANT, REFLECT, EDGE, CIRCULAR } border_kind;
@@ -41,15 +42,15 @@ static input_run run_at(border_kind border, int64_t position, int64_t size) {
 }
 
 /* Fills the box whose axes before `axis` are already narrowed. */
-static void fill_box(const oar_call *call, const oar_view *from, const oar_view *to, int axis) {
+static oar_status fill_box(const oar_call *call, const oar_view *from, const oar_view *to,
+                           int axis) {
   const pad_plan *plan = call->plan;
   const oar_operand *out = call->outputs;
   while (axis < to->shape.rank && plan->shifts[axis] == 0 &&
          from->shape.dims[axis] == to->shape.dims[axis])
     axis++;
   if (axis == to->shape.rank) {
-    oar_view_copy(call->team, out->dtype, call->inputs->data, from, out->data, to);
-    return;
+    return oar_call_copy(call, out->dtype, call->inputs->data, from, out->data, to);
   }
   for (int64_t done = 0; done < to->shape.dims[axis];) {
     const input_run run = run_at(plan->border, done - plan->shifts[axis], from->shape.dims[axis]);
@@ -57,15 +58,15 @@ static void fill_box(const oar_call *call, const oar_view *from, const oar_view 
     oar_view target = *to;
     oar_view_narrow(&target, axis, done, count, 1);
     if (run.start < 0) {
-      static const oar_view everywhere;
-      oar_view_copy(call->team, out->dtype, &plan->value, &everywhere, out->data, &target);
+      OAR_TRY(oar_call_fill(call, out->dtype, &plan->value, out->data, &target));
     } else {
       oar_view source = *from;
       oar_view_narrow(&source, axis, run.start, count, run.step);
-      fill_box(call, &source, &target, axis + 1);
+      OAR_TRY(fill_box(call, &source, &target, axis + 1));
     }
     done += count;
   }
+  return OAR_OK;
 }
 
 static oar_status shift_run(oar_call *call) {
@@ -76,9 +77,10 @@ static oar_status shift_run(oar_call *call) {
     oar_view_of(call->inputs, &from);
     oar_view_of(call->outputs, &to);
   }
-  fill_box(call, &from, &to, 0);
-  return OAR_OK;
+  return fill_box(call, &from, &to, 0);
 }
+
+static const oar_device_kernel shift_on_device = {OAR_DEVICE_BITS, shift_run};
 
 /* A negative amount crops. */
 static oar_status pad_axis(oar_call *call, int axis, const int64_t *amounts) {
@@ -164,7 +166,7 @@ static const oar_attr_spec roll_specs[] = {
   {                                                                                          \
     .name = (op_name), .inputs = {{"X"}}, .outputs = {{"Out"}}, OAR_ATTRS(pad_attrs, specs), \
     .plan_size = sizeof(pad_plan), .flags = OAR_OP_ANY_LAYOUT, .variant = (spatial_axes),    \
-    .infer = (rule), .run = shift_run                                                        \
+    .infer = (rule), .run = shift_run, .device = &shift_on_device                            \
   }
 
 OAR_OP_FAMILY(pad, SHIFT("pad", pad_specs, 0, pad_infer), SHIFT("pad2d", pad2d_specs, 2, pad_infer),

@@ -8,6 +8,7 @@
 #include "kernels/resize.h"
 #include "ops/interpolation.h"
 #include "ops/maps.h"
+#include "ops/offload.h"
 #include "tensor/cast.h"
 
 enum { X };
@@ -337,6 +338,30 @@ static oar_status interp_run(oar_call *call) {
   return OAR_OK;
 }
 
+static bool interp_covers(const oar_op *op, const void *attrs) {
+  (void)attrs;
+  return (op->variant & ~V2) != BICUBIC;
+}
+
+static oar_status interp_launch(oar_call *call) {
+  const interp_attrs *attrs = call->attrs;
+  const interp_plan *plan = call->plan;
+  oar_resize_params params = {
+      (int)oar_count(call->outputs), (int)plan->maps.channels,
+      .rounds = plan->taps == 1 && attrs->align_corners,
+      .centred = plan->taps == 2 && attrs->align_mode == 0 && !attrs->align_corners};
+  oar_slides_of_maps(&plan->maps, &(oar_window){0}, params.axes);
+  for (int axis = 0; axis < OAR_MAP_AXES; axis++) {
+    params.steps[axis] = plan->steps[axis];
+    params.taps[axis] = axis < OAR_MAP_AXES - plan->maps.rank ? 1 : plan->taps;
+  }
+  return oar_launch_kernel(call, resize, &params, oar_groups_for(params.count), call->outputs->data,
+                           call->inputs->data);
+}
+
+static const oar_device_kernel interp_on_device = {OAR_DEVICE_FLOATS, interp_launch,
+                                                   .covers = interp_covers};
+
 static const oar_attr_spec interp_specs[] = {
     OAR_ATTR(INT, interp_attrs, out_d),
     OAR_ATTR(INT, interp_attrs, out_h),
@@ -352,11 +377,12 @@ static const oar_attr_spec interp_specs[] = {
 #define BLENDED_TYPES                                                              \
   (OAR_TYPE(OAR_U8) | OAR_TYPE(OAR_F16) | OAR_TYPE(OAR_BF16) | OAR_TYPE(OAR_F32) | \
    OAR_TYPE(OAR_F64))
-#define INTERP(op_name, op_variant, input_types)                                                  \
-  {                                                                                               \
-    .name = (op_name), .inputs = {{"X", .types = (input_types)}}, .outputs = {{"Out"}},           \
-    OAR_ATTRS(interp_attrs, interp_specs), .plan_size = sizeof(interp_plan),                      \
-    .flags = OAR_OP_ANY_LAYOUT, .variant = (op_variant), .infer = interp_infer, .run = interp_run \
+#define INTERP(op_name, op_variant, input_types)                                                   \
+  {                                                                                                \
+    .name = (op_name), .inputs = {{"X", .types = (input_types)}}, .outputs = {{"Out"}},            \
+    OAR_ATTRS(interp_attrs, interp_specs), .plan_size = sizeof(interp_plan),                       \
+    .flags = OAR_OP_ANY_LAYOUT, .variant = (op_variant), .infer = interp_infer, .run = interp_run, \
+    .device = &interp_on_device                                                                    \
   }
 #define BOTH_VERSIONS(prefix, method, input_types) \
   INTERP(prefix "_interp", method, input_types),   \

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "ops/maps.h"
+#include "ops/offload.h"
 #include "ops/sequences.h"
 #include "ops/window.h"
 
@@ -389,6 +390,45 @@ static oar_status pool_with_index_infer(oar_call *call) {
   return OAR_OK;
 }
 
+static oar_sets whole_images(const oar_maps *maps) {
+  const int64_t pixels = oar_map_pixels(maps->in), channels = maps->channels;
+  return oar_sets_of(&OAR_SHAPE(maps->images, pixels, channels), 1 << 1,
+                     (int64_t[]){pixels * channels, channels, 1}, (int64_t[]){channels, 0, 1});
+}
+
+static bool plan_for_device(const oar_call *call, oar_device *device, int64_t *scratch_bytes) {
+  const pool_plan *plan = call->plan;
+  const oar_sets sets = whole_images(&plan->maps);
+  if (plan->whole) *scratch_bytes = oar_reduce_scratch_bytes(device, &sets);
+  return oar_window_fits_device(&plan->window);
+}
+
+static oar_status pool_launch(oar_call *call) {
+  const pool_attrs *attrs = call->attrs;
+  const pool_plan *plan = call->plan;
+  const oar_maps *maps = &plan->maps;
+  const bool average = attrs->pooling_type == OAR_POOL_MEAN;
+  if (plan->whole) {
+    const oar_sets sets = whole_images(maps);
+    double divisor = 1;
+    for (int axis = 0; average && axis < OAR_MAP_AXES; axis++)
+      divisor *= span_of(attrs, plan, axis, 0).divisor;
+    return oar_launch_reduce(call, &sets, average ? OAR_MAP_ADD : OAR_MAP_MAXIMUM, divisor);
+  }
+  oar_pool_params params = {(int)oar_count(call->outputs),
+                            (int)maps->channels,
+                            .average = average,
+                            attrs->adaptive,
+                            attrs->exclusive,
+                            attrs->count_overhang};
+  oar_slides_of_maps(maps, &plan->window, params.axes);
+  return oar_launch_kernel(call, pool, &params, oar_groups_for(params.count), call->outputs->data,
+                           call->inputs->data);
+}
+
+static const oar_device_kernel pool_on_device = {OAR_DEVICE_FLOATS, pool_launch,
+                                                 .plan = plan_for_device};
+
 #define WINDOW_SPECS                                                                          \
   OAR_WINDOW_ATTRS(pool_attrs), OAR_ATTR_AS("ceil_mode", BOOL, pool_attrs, window.ceil_mode), \
       OAR_ATTR(INTS, pool_attrs, ksize), OAR_ATTR(BOOL, pool_attrs, global_pooling),          \
@@ -408,7 +448,7 @@ static const oar_attr_spec with_index_specs[] = {WINDOW_SPECS};
   {                                                                                           \
     .name = (op_name), .inputs = {{"X", .types = OAR_REAL_TYPES}}, .outputs = {__VA_ARGS__},  \
     OAR_ATTRS(pool_attrs, specs), .plan_size = sizeof(pool_plan), .flags = OAR_OP_ANY_LAYOUT, \
-    .variant = (rank), .infer = (infer_function), .run = pool_run                             \
+    .variant = (rank), .infer = (infer_function), .run = pool_run, .device = &pool_on_device  \
   }
 
 OAR_OP_FAMILY(pool, POOL("pool2d", 2, pool_specs, pool_infer, {"Out"}),

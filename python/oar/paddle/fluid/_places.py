@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 
+from oar import _core
 from oar._errors import InvalidArgumentError, WrongTypeError
 
 
@@ -64,14 +65,20 @@ def place_text(place: Place | str | None) -> str:
     raise WrongTypeError(f"expected a place, not {type(place).__name__}")
 
 
+def place_of(text: str) -> Place:
+    """The place that the library calls `text`."""
+    kind, _, index = text.partition(":")
+    return CPUPlace() if kind == "cpu" else (XPUPlace if kind == "xpu" else CUDAPlace)(int(index))
+
+
 def is_compiled_with_xpu() -> bool:
     """Whether an XPUPlace can be opened."""
-    return False
+    return _core.has_device("xpu")
 
 
 def is_compiled_with_cuda() -> bool:
     """Whether a CUDAPlace can be opened."""
-    return False
+    return _core.has_device("cuda")
 
 
 def available_places() -> list[Place]:

@@ -22,6 +22,7 @@ class _ScopeTensor(LoDTensor):
     def __init__(self, variable: ScopeVariable) -> None:
         super().__init__()
         self._variable = variable
+        self._home = variable._scope, variable._name
 
     def _get(self) -> tuple[NDArray[Any] | None, Lod]:
         variable = self._variable
@@ -30,11 +31,12 @@ class _ScopeTensor(LoDTensor):
         array = _core.scope_get_tensor(variable._scope, variable._name)
         return array, self._lod or getattr(array, "lod", [])
 
-    def _put(self, elements: NDArray[Any] | None, lod: Lod) -> None:
+    def _put(self, elements: NDArray[Any] | None, lod: Lod, place: str = "cpu") -> None:
         fits = elements is not None and (not lod or elements.shape[:1] == (lod[-1][-1],))
         if elements is not None:
             value = with_lod(elements, lod if fits else [])
             _core.scope_set_tensor(self._variable._scope, self._variable._name, value)
+            _core.scope_move(self._variable._scope, self._variable._name, place)
         self._lod = [] if fits else lod
 
 

@@ -202,7 +202,12 @@ def load_inference_model(
         return with_ends(program)
     path = encode_path(dirname, *map(os.fsdecode, as_list(model_filename)))
     params = encode_path(dirname, os.fsdecode(params_filename)) if params_filename else b""
-    return with_ends(Program(_core.program_load_model(path, params, global_scope()._handle)))
+    scope = global_scope()._handle
+    program = Program(_core.program_load_model(path, params, scope))
+    if executor._place != "cpu":
+        for var in get_program_persistable_vars(program):
+            _core.scope_move(scope, var.name, executor._place)
+    return with_ends(program)
 
 
 def save(program: Program, model_path: Path, protocol: int = 4) -> None:

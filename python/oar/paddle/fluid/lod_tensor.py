@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oar import _core
-from oar._errors import InvalidArgumentError, PreconditionUnmetError, UnavailableError
+from oar._errors import InvalidArgumentError, PreconditionUnmetError
 from oar._tensor import Tensor, as_array, numpy_dtype
-from oar.paddle.fluid._places import CPUPlace, Place, place_text
+from oar.paddle.fluid._places import Place, place_of, place_text
 from oar.paddle.fluid._types import VarType, convert_np_dtype_to_dtype_
 
 Lod = list[list[int]]
@@ -47,6 +47,7 @@ class LoDTensor:
     def __init__(self, recursive_sequence_lengths: Iterable[Iterable[int]] = ()) -> None:
         self._elements: NDArray[Any] | None = None
         self._lod: Lod = []
+        self._home: tuple[_core.ScopeHandle, str] | None = None
         if recursive_sequence_lengths:
             self.set_recursive_sequence_lengths(recursive_sequence_lengths)
 
@@ -56,12 +57,19 @@ class LoDTensor:
         tensor._put(array, getattr(array, "lod", []))
         return tensor
 
-    # A tensor in a scope replaces these two.
+    # A tensor in a scope replaces these two. One on a device lives in a scope of its own.
     def _get(self) -> tuple[NDArray[Any] | None, Lod]:
+        if self._home:
+            return _core.scope_get_tensor(*self._home), self._lod
         return self._elements, self._lod
 
-    def _put(self, elements: NDArray[Any] | None, lod: Lod) -> None:
-        self._elements, self._lod = elements, lod
+    def _put(self, elements: NDArray[Any] | None, lod: Lod, place: str = "cpu") -> None:
+        home = None
+        if place != "cpu":
+            home = _core.scope_create(None), "elements"
+            _core.scope_set_tensor(*home, np.asarray(elements))
+            _core.scope_move(*home, place)
+        self._elements, self._lod, self._home = None if home else elements, lod, home
 
     def _value(self) -> NDArray[Any]:
         """The elements with their LoD, as the library takes them."""
@@ -72,10 +80,9 @@ class LoDTensor:
 
     def set(self, array: Any, place: Place | str | None = None, zero_copy: bool = False) -> None:
         """Takes a copy of the array, or with `zero_copy` the array itself. The LoD stays."""
-        if place_text(place) != "cpu":
-            raise UnavailableError(f"a tensor cannot be put on {place}")
         elements = from_paddle_array(array)
-        self._put(elements if zero_copy else np.array(elements, order="C"), self._get()[1])
+        elements = elements if zero_copy else np.array(elements, order="C")
+        self._put(elements, self._get()[1], place_text(place))
 
     def lod(self) -> Lod:
         return [list(level) for level in self._get()[1]]
@@ -85,7 +92,7 @@ class LoDTensor:
         # Only the rows may be given later, so the levels are checked against as many as they cut.
         rows = levels[-1][-1] if levels and levels[-1] else 0
         _core.tensor_check(with_lod(np.empty((max(rows, 0), 0)), levels))
-        self._put(self._get()[0], levels)
+        self._put(self._get()[0], levels, self._place().text)
 
     def recursive_sequence_lengths(self) -> Lod:
         return [[end - start for start, end in pairwise(level)] for level in self._get()[1]]
@@ -107,7 +114,7 @@ class LoDTensor:
         return convert_np_dtype_to_dtype_(self._value().dtype)
 
     def _place(self) -> Place:
-        return CPUPlace()
+        return place_of(_core.scope_place(*self._home) if self._home else "cpu")
 
     def _is_initialized(self) -> bool:
         return self._get()[0] is not None
