@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/team.h"
 #include "formats/elements.h"
+#include "formats/paging.h"
 #include "oar/system.h"
 
 /* One huge page, so that no two threads fault the same one. */
@@ -22,6 +23,7 @@ typedef struct {
   const oar_tensor_entry *entry;
   oar_stored *stored;
   oar_tensor *tensor;
+  const oar_tensor *slab; /* that the tensor is a view of, or NULL */
 } target;
 
 /* Several whole neighbours, or else the bytes from `first` of one tensor. */
@@ -36,6 +38,7 @@ typedef struct {
   job *jobs;
   size_t count, capacity;
   oar_meter meter;
+  oar_paging paging;
   _Atomic int64_t done;
   atomic_bool failed, interrupted;
 } batch;
@@ -52,7 +55,8 @@ static int64_t slab_share(const target *each) {
   return oar_round_up(each->stored->bytes, OAR_ALIGNMENT);
 }
 
-static oar_status allocate_together(target *targets, size_t count, int64_t bytes, oar_error *err) {
+static oar_status allocate_together(oar_paging *paging, target *targets, size_t count,
+                                    int64_t bytes, oar_error *err) {
   const int64_t whole_pages = oar_round_up(bytes, JOB_BYTES);
   if (whole_pages - bytes < bytes / 8) bytes = whole_pages;
   oar_tensor *slab = NULL;
@@ -68,25 +72,32 @@ static oar_status allocate_together(target *targets, size_t count, int64_t bytes
         slab ? oar_tensor_view(slab, dtype, &shape, (char *)slab->data + used, &each->tensor, err)
              : oar_tensor_allocate(dtype, &shape, &each->tensor, err);
     if (status == OAR_OK) status = oar_lod_copy(each->stored->lod, &each->tensor->lod, err);
+    each->slab = slab;
     used += slab_share(each);
+  }
+  const oar_tensor *block = slab ? slab : targets->tensor;
+  if (status == OAR_OK && oar_tensor_bytes(block) >= JOB_BYTES &&
+      !oar_paging_add(paging, block->data, oar_tensor_bytes(block))) {
+    status = oar_fail_memory(err);
   }
   oar_tensor_release(slab);
   return status;
 }
 
-static oar_status allocate(target *targets, size_t count, oar_error *err) {
+static oar_status allocate(oar_paging *paging, target *targets, size_t count, oar_error *err) {
   for (size_t first = 0, end; first < count; first = end) {
     int64_t bytes = slab_share(&targets[first]);
     for (end = first + 1; end < count && bytes + slab_share(&targets[end]) <= SLAB_BYTES; end++) {
       bytes += slab_share(&targets[end]);
     }
-    OAR_TRY(allocate_together(targets + first, end - first, bytes, err));
+    OAR_TRY(allocate_together(paging, targets + first, end - first, bytes, err));
   }
   return OAR_OK;
 }
 
-static bool can_join(const job *last, const oar_stored *next) {
-  const oar_stored *before = last->targets[last->count - 1].stored;
+static bool can_join(const job *last, const target *joining) {
+  const oar_stored *before = joining[-1].stored, *next = joining->stored;
+  if (joining->slab != joining[-1].slab) return false;
   const int64_t gap = next->offset - (before->offset + before->bytes);
   return oar_stored_is_plain(before) && oar_stored_is_plain(next) &&
          before->origin == next->origin && gap >= 0 && gap <= WIDEST_GAP &&
@@ -98,7 +109,7 @@ static oar_status plan(batch *all, target *targets, size_t count, oar_error *err
   for (target *each = targets; each < targets + count; each++) {
     const int64_t bytes = each->stored->bytes;
     all->meter.total += bytes;
-    if (all->count && can_join(&all->jobs[all->count - 1], each->stored)) {
+    if (all->count && can_join(&all->jobs[all->count - 1], each)) {
       all->jobs[all->count - 1].count++;
       all->jobs[all->count - 1].size += bytes;
       continue;
@@ -144,10 +155,21 @@ static oar_status read_part(const job *run, const target *each, oar_error *err) 
                          err);
 }
 
+static void prepare_memory(oar_paging *paging, const job *run) {
+  const target *first = run->targets, *last = first + run->count - 1;
+  char *start = (char *)first->tensor->data + run->first;
+  if (run->count == 1 && oar_stored_is_plain(first->stored)) {
+    oar_paging_prepare(paging, start, run->size);
+  } else if (run->count > 1 && first->slab && last->stored->bytes) {
+    oar_paging_prepare(paging, start, (char *)last->tensor->data + last->stored->bytes - start);
+  }
+}
+
 static void run_job(void *arg, int64_t index, int thread) {
   batch *all = arg;
   job *run = &all->jobs[index];
   if (all->failed || all->interrupted) return;
+  prepare_memory(&all->paging, run);
   run->done =
       (run->count > 1 ? read_neighbours(run) : read_part(run, run->targets, NULL)) == OAR_OK;
   if (!run->done) all->failed = true;
@@ -175,7 +197,7 @@ static oar_status finish_in_order(batch *all, oar_state *state, oar_error *err) 
 static oar_status read_targets(target *targets, size_t count, oar_state *state,
                                const oar_progress *progress, oar_error *err) {
   batch all = {.meter.progress = progress ? *progress : (oar_progress){0}};
-  oar_status status = allocate(targets, count, err);
+  oar_status status = allocate(&all.paging, targets, count, err);
   if (status == OAR_OK) status = plan(&all, targets, count, err);
   if (status == OAR_OK) {
     oar_team team;
@@ -187,6 +209,7 @@ static oar_status read_targets(target *targets, size_t count, oar_state *state,
                              : oar_meter_advance(&all.meter, all.done - all.meter.done, err);
   }
   if (status == OAR_OK && all.failed) status = finish_in_order(&all, state, err);
+  oar_paging_clear(&all.paging);
   oar_free(all.jobs);
   return status;
 }
