@@ -68,7 +68,8 @@ oar_packed oar_pack(const oar_team *team, void *memory, const float *b, int64_t 
 }
 
 void oar_gemm_multiply(const oar_gemm_block *block) {
-  if (block->b->kind == OAR_PRODUCT_F32) {
+  /* The int16 product always takes B's whole depth, but a window in the padding has no runs. */
+  if (block->b->kind == OAR_PRODUCT_F32 || block->runs.outer == 0) {
     oar_gemm()->multiply(block, 0);
   } else {
     oar_gemm_int16()->multiply(block);

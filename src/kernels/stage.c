@@ -202,7 +202,8 @@ static dense_input find_input(const oar_stage *stage, const oar_pixels *in,
 static oar_gemm_runs runs_of(const oar_stage *stage, const dense_input *input) {
   oar_gemm_runs runs = {stage->y.kernel, input->tap_y_step, stage->x.kernel, input->tap_x_step,
                         stage->in_channels / stage->groups};
-  if (runs.inner_step == runs.length) {
+  /* Dilated taps are adjacent only in some tiles, and the runs decide the order of a deep sum. */
+  if (runs.inner_step == runs.length && stage->x.dilation == 1) {
     runs.length *= runs.inner;
     runs.inner = 1;
   }
