@@ -92,7 +92,7 @@ static bool add_arithmetic(run_plan *plan, const oar_call *call) {
   const oar_operand *map = &call->inputs[main], *side = &call->inputs[!main];
   const oar_call *upsampling = maker_of(plan, call, !main);
   const int64_t *dims = map->shape.dims;
-  if (!is_stored_channels_last(map) ||
+  if (maker_of(plan, call, main) != plan->previous || !is_stored_channels_last(map) ||
       !oar_shape_equal(&side->shape, adds ? &map->shape : &OAR_SHAPE(dims[0], dims[1], 1, 1)))
     return false;
   if (plan->stage_count == 0) plan->input = map;

@@ -14,8 +14,7 @@ static bool keeps_images_apart(const oar_node *node, const bool *per_image) {
   oar_value *input;
   oar_activation activation;
   if (!oar_node_is_plain(node)) return false;
-  const bool arithmetic =
-      oar_node_is(node, "elementwise_add|elementwise_sub|elementwise_mul|elementwise_div");
+  const bool arithmetic = oar_node_is(node, OAR_ARITHMETIC_NAMES);
   const bool joins = oar_node_is(node, "concat");
   bool reads_batch = false;
   for (size_t i = 0; i < node->inputs.count; i++) {

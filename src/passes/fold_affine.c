@@ -22,6 +22,7 @@ static bool find_layer(oar_node *node, layer *found) {
   if (!oar_constant_floats(weights) || (bias && !oar_constant_floats(bias))) return false;
   const oar_shape *shape = &weights->constant->shape;
   const int64_t *dims = shape->dims;
+  if (oar_shape_count(shape) == 0) return false;
   if (is_product) {
     const int rank = oar_result(node)->declared.rank;
     if (shape->rank != 2 || rank < 1) return false;
@@ -128,7 +129,7 @@ static oar_status fold(const oar_pass *pass, oar_block *block, size_t position, 
   if (!read_affine(block->nodes[position], target, each)) return OAR_OK;
   bool scales = false;
   for (int64_t c = 0; c < target->channels; c++) {
-    if (!isfinite(each[c].scale)) return OAR_OK; /* a weight of 0 would turn into NaN */
+    if (!oar_scale_distributes(each[c].scale)) return OAR_OK;
     scales |= each[c].scale != 1;
   }
   float *bias = oar_own_bias(pass, target->node, target->channels);

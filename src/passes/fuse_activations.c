@@ -5,9 +5,7 @@
 
 static bool takes_epilogue(const oar_node *node) {
   return node && ((node->op->flags & OAR_OP_EPILOGUE) ||
-                  oar_node_is(node,
-                              "elementwise_add|elementwise_sub|elementwise_mul|elementwise_div|"
-                              "batch_norm|group_norm|instance_norm"));
+                  oar_node_is(node, OAR_ARITHMETIC_NAMES "|batch_norm|group_norm|instance_norm"));
 }
 
 /* Makes `first` also do `then`, if one activation can. */
@@ -18,6 +16,7 @@ static bool compose(oar_activation *first, const oar_activation *then) {
   }
   if (then->kind != OAR_ACT_NONE) return false;
   if (!then->affine) return true;
+  if (first->affine && !oar_scale_distributes(then->scale)) return false;
   first->shift = first->affine ? first->shift * then->scale + then->shift : then->shift;
   first->scale = first->affine ? first->scale * then->scale : then->scale;
   first->affine = true;
@@ -63,17 +62,33 @@ static oar_node *find_gated_producer(const oar_block *block, const oar_node *nod
   return NULL;
 }
 
+/* Models work out sizes and indices in floats and then round them down, so plain arithmetic must
+ * round as it is written: no reciprocal for a division, and no two steps merged. */
+static bool changes_plain_arithmetic(const oar_node *producer, const oar_node *node) {
+  return oar_node_is(producer, OAR_ARITHMETIC_NAMES) && producer->epilogue.kind == OAR_ACT_NONE &&
+         (producer->epilogue.affine || oar_node_is(node, "elementwise_div"));
+}
+
+static void fuse(oar_block *block, size_t position, oar_node *producer,
+                 const oar_activation *activation) {
+  if (takes_epilogue(producer) && compose(&producer->epilogue, activation))
+    oar_absorb(block, position, producer);
+}
+
 oar_status oar_fuse_activations(const oar_pass *pass, oar_block *block) {
   (void)pass;
+  oar_activation activation;
+  /* Gates go first, since the nodes of one would fuse with each other. */
+  for (size_t position = 0; position < block->node_count; position++) {
+    oar_node *producer = find_gated_producer(block, block->nodes[position], &activation);
+    fuse(block, position, producer, &activation);
+  }
   for (size_t position = 0; position < block->node_count; position++) {
     const oar_node *node = block->nodes[position];
     oar_value *input;
-    oar_activation activation;
-    oar_node *producer = oar_node_as_activation(node, &input, &activation)
-                             ? oar_sole_producer(block, input)
-                             : find_gated_producer(block, node, &activation);
-    if (takes_epilogue(producer) && compose(&producer->epilogue, &activation))
-      oar_absorb(block, position, producer);
+    if (!oar_node_as_activation(node, &input, &activation)) continue;
+    oar_node *producer = oar_sole_producer(block, input);
+    if (!changes_plain_arithmetic(producer, node)) fuse(block, position, producer, &activation);
   }
   return OAR_OK;
 }

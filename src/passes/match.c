@@ -101,8 +101,7 @@ void oar_absorb(oar_block *block, size_t position, oar_node *producer) {
 /* Arithmetic with a constant of one element, which must not raise the other side's rank. */
 static bool is_scalar_arithmetic(const oar_node *node, oar_value **input,
                                  oar_activation *activation) {
-  if (!oar_node_is(node, "elementwise_add|elementwise_sub|elementwise_mul|elementwise_div"))
-    return false;
+  if (!oar_node_is(node, OAR_ARITHMETIC_NAMES)) return false;
   const bool constant_first = oar_first_input(node)->constant;
   const oar_value *constant = node->inputs.items[!constant_first].value;
   *input = node->inputs.items[constant_first].value;

@@ -40,9 +40,14 @@ float *oar_own_bias(const oar_pass *pass, oar_node *node, int64_t channels);
 /* Makes `producer` write what the node at `position` wrote, and removes that node. */
 void oar_absorb(oar_block *block, size_t position, oar_node *producer);
 
+/* Whether s (x + y) may become s x + s y. Under a mask's huge factor, the terms would overflow and
+ * their sum be NaN. */
+static inline bool oar_scale_distributes(float s) { return s >= -0x1p40f && s <= 0x1p40f; }
+
 /* True if the node computes an activation of one input, which is then `*input`. */
 bool oar_node_as_activation(const oar_node *node, oar_value **input, oar_activation *activation);
 
+#define OAR_ARITHMETIC_NAMES "elementwise_add|elementwise_sub|elementwise_mul|elementwise_div"
 #define OAR_CONV2D_NAMES "conv2d|depthwise_conv2d"
 #define OAR_TRANSPOSED_CONV_NAMES "conv2d_transpose|depthwise_conv2d_transpose"
 

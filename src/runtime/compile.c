@@ -53,6 +53,8 @@ static bool is_weight(const oar_node *node, size_t index) {
 static bool can_prepare(const oar_node *node) {
   for (size_t i = 0; i < node->inputs.count; i++) {
     const oar_port *port = &node->inputs.items[i];
+    /* How weights are packed may depend on an attribute that only the run knows. */
+    if (port->slot > OAR_SLOT_CAPTURE) return false;
     if (!is_weight(node, i)) continue;
     const unsigned types = node->op->inputs[port->slot].types;
     if (!port->value->constant || (types && !(types & OAR_TYPE(port->value->constant->dtype))))

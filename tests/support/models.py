@@ -44,6 +44,12 @@ class Weight(NamedTuple):
     array: np.ndarray
 
 
+class Attribute(NamedTuple):
+    """An attribute whose value a variable gives at run time."""
+
+    var: Var
+
+
 class Double(float):
     """An attribute that is stored as a float64. Other floats are stored as float32."""
 
@@ -91,6 +97,8 @@ _ATTR_FORMS = {
 
 
 def _attr(name, value):
+    if isinstance(value, Attribute):
+        return _field(1, name) + _field(2, 13) + _field(17, value.var.name)
     if isinstance(value, (type, np.dtype)):
         value = PADDLE_TYPES[np.dtype(value).name]
     is_list = isinstance(value, (list, tuple))

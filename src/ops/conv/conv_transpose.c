@@ -73,9 +73,7 @@ static bool tiles_exactly(const oar_call *call, const oar_window *window) {
     exact &= axis->kernel == axis->stride && axis->dilation == 1 && axis->pad_before == 0 &&
              axis->pad_after == 0;
   }
-  /* An attribute that is given at run time may differ from what the weights were packed for. */
-  const oar_ports *inputs = &call->node->inputs;
-  return exact && inputs->items[inputs->count - 1].slot < OAR_MAX_SLOTS;
+  return exact;
 }
 
 static oar_status find_output_size(oar_call *call, oar_window_axis *axis, size_t index) {

@@ -1,0 +1,148 @@
+"""The passes that reorder and group nodes do so where they may, and nowhere else."""
+
+import numpy as np
+import pytest
+
+from support.traced import Net
+
+
+@pytest.fixture
+def net():
+    return Net()
+
+
+@pytest.fixture
+def x(net):
+    """A map that is channels last, and that no group can swallow."""
+    x = net.conv(net.input(2, 3, 8, 12), 8, 1)
+    net.returning(x)
+    return x
+
+
+def test_a_residual_block_is_one_kernel(net, x):
+    y = net.conv(net.relu(net.conv(net.conv(x, 24, 1), 24, 3, groups=24)), 8, 1)
+    assert net.check(net.relu(net.add(x, y))).kernels() == ["conv2d", "conv_chain"]
+
+
+def test_a_head_of_transposed_convolutions_is_one_kernel(net, x):
+    y = net.deconv(net.relu(net.deconv(net.conv(x, 8, 3), 8, 2, 2)), 1, 2, 2)
+    assert net.check(net.apply("sigmoid", y)).kernels() == ["conv2d", "conv_chain"]
+
+
+def test_a_long_run_is_cut_into_groups(net, x):
+    y = x
+    for _ in range(40):
+        y = net.add(net.apply("tanh", net.conv(y, 8, 1)), x)
+    kernels = net.check(y).kernels()
+    assert "conv_chain" in kernels and len(kernels) < 10
+
+
+def test_a_padded_transposed_convolution_runs_alone(net, x):
+    y = net.deconv(net.conv(x, 8, 3), 8, 2, 2, pad=1)
+    assert net.check(y).kernels() == ["conv2d", "conv2d", "conv2d_transpose"]
+
+
+def test_a_fetched_map_ends_a_group(net, x):
+    y = net.conv(net.conv(x, 8, 3), 8, 1)
+    assert net.check(y, net.conv(y, 8, 1)).kernels() == ["conv2d", "conv_chain", "conv2d"]
+
+
+@pytest.mark.parametrize(("factor", "joined"), [(2, True), ((1, 4), True), (3, False)])
+def test_upsampling_by_powers_of_two_is_addressing(net, x, factor, joined):
+    added = net.add(net.conv(net.upsample(x, factor), 8, 1), net.upsample(x, factor))
+    y = net.conv(net.concat([net.upsample(x, factor), added]), 4, 3)
+    kernels = net.check(y).kernels()
+    assert (kernels == ["conv2d", "conv_chain", "conv_chain"]) == joined
+    assert ("nearest_interp_v2" in kernels) != joined
+
+
+@pytest.mark.parametrize("axis", [0, 2, -1])
+def test_a_concatenation_along_another_axis_is_no_join(net, x, axis):
+    assert "concat" in net.check(net.conv(net.concat([x, x], axis), 4, 3)).kernels()
+
+
+@pytest.mark.parametrize("name", ["add", "mul"])
+@pytest.mark.parametrize("swapped", [False, True])
+@pytest.mark.parametrize("side", ["row", "pixel", "image", "upsampled"])
+@pytest.mark.parametrize("lies", range(4))
+def test_groups_are_formed_on_hints_and_run_on_facts(name, swapped, side, lies):
+    """Either operand may be declared a single pixel, or a map, whatever it is."""
+    net = Net()
+    x = net.conv(net.input(2, 3, 4, 6), 8, 1)
+    net.declare_next(1 if lies & 1 else 7)
+    main = net.apply("abs", net.pool(x)) if side == "upsampled" else net.conv(x, 8, 3)
+    shape = {"row": (2, 8, 1, 6), "pixel": (2, 8, 1, 1), "image": (1, 8, 4, 6)}.get(side)
+    net.declare_next(1 if lies & 2 else 7)
+    other = net.conv(net.input(*shape), 8, 1) if shape else net.upsample(x, 2)
+    net.declare_next(7)
+    y = net.combine(name, *((other, main) if swapped else (main, other)))
+    net.check(x, net.conv(y, 8, 1), precisions=["exact"])
+
+
+SQUEEZE = ["pool2d", "conv2d", "conv2d"]
+
+
+def test_a_gate_with_a_shortcut_takes_one_pass(net, x):
+    y = net.relu(net.add(x, net.mul(net.gate(x), x)))
+    assert net.check(y).kernels() == ["conv2d", *SQUEEZE, "elementwise_mul"]
+
+
+UNMERGEABLE = {
+    "another shortcut": lambda net, x, gate: net.add(net.relu(x), net.mul(x, gate)),
+    "a function between": lambda net, x, gate: net.add(x, net.relu(net.mul(x, gate))),
+    "a scaled gate": lambda net, x, gate: net.add(x, net.mul(x, net.scale(gate, 2.0, 1.0))),
+    "a shared gate": lambda net, x, gate: net.add(net.add(x, net.mul(x, gate)), gate),
+}
+
+
+@pytest.mark.parametrize("form", UNMERGEABLE)
+def test_other_gates_keep_their_shortcut(net, x, form):
+    net.check(UNMERGEABLE[form](net, x, net.gate(x)))
+
+
+@pytest.mark.parametrize(
+    ("conv", "activated", "pool", "moved"),
+    [
+        ({"channels": 16, "kernel": 1}, False, "avg", True),
+        ({"channels": 16, "kernel": 1, "groups": 2}, False, "avg", True),
+        ({"channels": 16, "kernel": 1}, False, "max", False),
+        ({"channels": 16, "kernel": 1}, True, "avg", False),
+        ({"channels": 16, "kernel": 3}, False, "avg", False),
+        ({"channels": 16, "kernel": 1, "pad": 1}, False, "avg", False),
+        ({"channels": 16, "kernel": 1, "stride": 2}, False, "avg", False),
+        ({"channels": 4, "kernel": 1}, False, "avg", False),
+    ],
+)
+def test_a_mean_moves_before_a_linear_widening(net, x, conv, activated, pool, moved):
+    y = net.batch_norm(net.conv(x, **conv))
+    y = net.relu(y) if activated else y
+    steps = net.check(net.mul(y, net.pool(y, pool))).steps()
+    (pooling,) = (step for step in steps if step.op == "pool2d")
+    assert pooling.shapes.endswith("[2,8,1,1]") == moved
+
+
+def images_in_each_step(net):
+    return [int(step.shapes[1 : step.shapes.index(",")]) for step in net.steps()]
+
+
+def test_a_batch_runs_image_by_image(net):
+    x = net.relu(net.conv(net.input(5, 3, 40, 50), 8, 3))
+    y = net.mul(x, net.pool(x))
+    net.check(x, net.matmul(y, 7))
+    assert images_in_each_step(net) == [2] * 6 + [1] * 3 + [5]
+
+
+MIXING = {
+    "batch statistics": lambda net, x: net.batch_norm(x, frozen=False),
+    "a constant for each image": lambda net, x: net.add(x, net.numbers(3, 1, 1, 1)),
+    "the same by axis": lambda net, x: net.combine("mul", x, net.numbers(3), 0),
+    "a new axis": lambda net, x: net.add(x, net.numbers(1, 1, 1, 1, 1)),
+    "more images": lambda net, x: net.concat([x, x], -4),
+    "a constant beside": lambda net, x: net.concat([x, net.constant(np.ones(x.shape))]),
+}
+
+
+@pytest.mark.parametrize("form", MIXING)
+def test_what_mixes_images_sees_the_whole_batch(net, form):
+    net.check(MIXING[form](net, net.conv(net.input(3, 3, 50, 60), 2, 1)), precisions=["exact"])
+    assert images_in_each_step(net) == [1, 1, 1, 3]
