@@ -11,10 +11,13 @@
 #define BUFFER_BYTES (256 << 10)
 /* The disk is started on each stretch of this size, so that the final sync has little to do. */
 #define STRETCH_BYTES (4 << 20)
+/* A longer write takes its cache from large blocks of memory, which a hypervisor may have taken
+ * back: 1 MiB writes took from 1.0 to 1.8 s a GiB, and these 1.2 s. */
+#define LONGEST_WRITE (128 << 10)
 
 static void write_at(oar_sink *sink, int64_t offset, const char *data, size_t size) {
   while (size > 0 && !sink->failure) {
-    const ssize_t done = oar_fs()->pwrite(sink->fd, data, oar_min(size, STRETCH_BYTES), offset);
+    const ssize_t done = oar_fs()->pwrite(sink->fd, data, oar_min(size, LONGEST_WRITE), offset);
     if (done <= 0) {
       if (done == 0 || errno != EINTR) sink->failure = done ? errno : ENOSPC;
       continue;

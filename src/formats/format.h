@@ -47,7 +47,7 @@ oar_status oar_writer_init(oar_writer *writer, const oar_state *state,
                            const oar_save_options *options, oar_error *err);
 void oar_writer_clear(oar_writer *writer);
 /* An oar_file_writer, whose argument is the writer. */
-oar_status oar_writer_write(void *writer, oar_sink *sink, oar_error *err);
+oar_status oar_writer_write(void *arg, oar_sink *sink, oar_error *err);
 
 /* The type that a tensor is written as. */
 oar_dtype oar_writer_dtype(const oar_writer *writer, const oar_tensor_entry *entry);

@@ -12,7 +12,7 @@
 
 static ssize_t write_sparsely(int fd, const void *data, size_t size, off_t offset) {
   const char *bytes = data;
-  const bool is_zero = size == ROW_BYTES && !bytes[0] && !bytes[size - 1];
+  const bool is_zero = size >= 4096 && !bytes[0] && !bytes[size - 1];
   return is_zero ? (ssize_t)size : oar_system_file_calls.pwrite(fd, data, size, offset);
 }
 
