@@ -10,7 +10,8 @@ OAR_BEGIN_DECLS
 OAR_API const char *oar_version(void);
 
 /* The instruction set in use: "baseline", "avx2", "avx512", "amx" or "neon". It is the best that
- * the CPU has, capped by the environment variable OAR_ISA. */
+ * the CPU has, capped by the environment variable OAR_ISA. OAR_ISA=amx-emulated, which is slow,
+ * gives AMX's arithmetic on any CPU. */
 OAR_API const char *oar_cpu_isa(void);
 
 /* The CPUs that affinity and the cgroup allow: the default thread count, and its cap. */

@@ -5,10 +5,15 @@
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
 
 #define USUAL_L2_BYTES ((size_t)512 << 10)
 
 static const char *const isa_names[OAR_ISA_COUNT] = {"baseline", "neon", "avx2", "avx512"};
+static const char *const amx_names[] = {
+    [OAR_AMX_REAL] = "amx", [OAR_AMX_EMULATED] = "amx-emulated"};
 static oar_cpu cpu;
 
 static bool can_run(oar_isa isa) {
@@ -25,12 +30,26 @@ static bool can_run(oar_isa isa) {
   return isa == OAR_ISA_BASELINE;
 }
 
+static bool has_amx(void) {
+#if defined(__x86_64__)
+  const unsigned bf16_and_tiles = 1u << 22 | 1u << 24;
+  unsigned eax, ebx, ecx, edx;
+  return __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) &&
+         (edx & bf16_and_tiles) == bf16_and_tiles;
+#else
+  return false;
+#endif
+}
+
 static void detect(void) {
   const char *cap = getenv("OAR_ISA");
-  for (oar_isa isa = OAR_ISA_BASELINE; isa < OAR_ISA_COUNT; isa++) {
+  bool capped = false;
+  for (oar_isa isa = OAR_ISA_BASELINE; isa < OAR_ISA_COUNT && !capped; isa++) {
     if (can_run(isa)) cpu.isa = isa;
-    if (cap && strcmp(cap, isa_names[isa]) == 0) break;
+    capped = cap && strcmp(cap, isa_names[isa]) == 0;
   }
+  if (!capped && cpu.isa == OAR_ISA_AVX512 && has_amx()) cpu.amx = OAR_AMX_REAL;
+  if (cap && strcmp(cap, amx_names[OAR_AMX_EMULATED]) == 0) cpu.amx = OAR_AMX_EMULATED;
 #if defined(__x86_64__)
   cpu.vnni = cpu.isa == OAR_ISA_AVX512 && __builtin_cpu_supports("avx512vnni");
 #endif
@@ -44,7 +63,9 @@ const oar_cpu *oar_cpu_get(void) {
   return &cpu;
 }
 
-const char *oar_cpu_isa(void) { return isa_names[oar_cpu_get()->isa]; }
+const char *oar_isa_name(oar_isa isa, oar_amx_mode amx) {
+  return amx == OAR_AMX_OFF ? isa_names[isa] : amx_names[amx];
+}
 
 const char *oar_version(void) { return OAR_VERSION; }
 

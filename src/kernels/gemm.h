@@ -69,6 +69,8 @@ void oar_gemm_multiply(const oar_gemm_block *block);
 
 /* An estimate, for choosing between algorithms, of one core's cycles for a row. */
 double oar_gemm_row_cycles(const oar_packed *b);
+/* And of those that a block wastes on its last, partial tile of rows. */
+double oar_gemm_wasted_cycles(const oar_packed *b);
 /* The bytes of B that a product reads. */
 int64_t oar_gemm_weight_bytes(const oar_packed *b);
 

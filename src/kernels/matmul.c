@@ -2,15 +2,21 @@
 
 #include <stdatomic.h>
 
+#include "kernels/amx.h"
 #include "kernels/gemm.h"
 
 /* The int16 product's speed over float32's, as measured. */
 #define INT16_SPEEDUP 1.5
+/* The split product's cycles for a step of a row: to split it, and for each tile of columns. */
+#define SPLIT_CYCLES 7.0
+#define SPLIT_TILE_CYCLES 3.8
 /* A product shorter than this is not worth waking a second thread for. */
 #define LEAST_SHARED_CYCLES 6000
 
 static oar_product_kind available(oar_product_kind kind, int64_t depth) {
-  return depth > 0 && oar_gemm_int16()->multiply ? kind : OAR_PRODUCT_F32;
+  return depth > 0 && (kind == OAR_PRODUCT_SPLIT_BF16 || oar_gemm_int16()->multiply)
+             ? kind
+             : OAR_PRODUCT_F32;
 }
 
 static int64_t block_of(oar_product_kind kind) {
@@ -20,6 +26,7 @@ static int64_t block_of(oar_product_kind kind) {
 /* The width that fills the registers best, unless it would leave a last panel of one vector. */
 static int choose_panel_width(int64_t columns, oar_product_kind kind) {
   const oar_gemm_kernels *gemm = oar_gemm();
+  if (kind == OAR_PRODUCT_SPLIT_BF16) return 2 * gemm->lanes;
   const int64_t vectors = oar_ceil_div(columns, gemm->lanes);
   const bool roomy = gemm->registers >= 32;
   const int best = roomy ? 3 : 2, other = roomy ? 2 : 3;
@@ -28,6 +35,10 @@ static int choose_panel_width(int64_t columns, oar_product_kind kind) {
 }
 
 int64_t oar_packed_bytes(int64_t depth, int64_t columns, oar_product_kind kind) {
+  if (available(kind, depth) == OAR_PRODUCT_SPLIT_BF16) {
+    return oar_size_add(oar_packed_bytes(depth, columns, OAR_PRODUCT_F32),
+                        oar_size_mul(oar_split_words(depth, columns), sizeof(float)));
+  }
   const int64_t integers =
       available(kind, depth) ? oar_int16_column_words(depth, block_of(kind)) : 0;
   return oar_size_mul(oar_size_mul(depth + integers, oar_round_up(columns, oar_gemm()->lanes)),
@@ -47,7 +58,9 @@ static void pack_panels(void *arg, int64_t begin, int64_t end, int thread) {
   for (int64_t panel = begin; panel < end; panel++) {
     const float *b = job->b + panel * job->packed.panel_width * job->column_stride;
     oar_gemm()->pack_panel(&job->packed, panel, b, job->depth_stride, job->column_stride);
-    if (job->packed.kind && !oar_gemm_int16()->pack_panel(&job->packed, panel))
+    if (job->packed.kind == OAR_PRODUCT_F32) continue;
+    const bool split = job->packed.kind == OAR_PRODUCT_SPLIT_BF16;
+    if (!(split ? oar_gemm_split()->pack_panel : oar_gemm_int16()->pack_panel)(&job->packed, panel))
       job->unscalable = true;
   }
 }
@@ -60,7 +73,7 @@ oar_packed oar_pack(const oar_team *team, void *memory, const float *b, int64_t 
   pack_job job = {
       {depth, columns, kind, width, memory, block_of(kind)}, b, depth_stride, column_stride};
   if (depth == 0 || columns == 0) return job.packed;
-  job.packed.integers = (char *)memory + oar_packed_bytes(depth, columns, OAR_PRODUCT_F32);
+  job.packed.words = (char *)memory + oar_packed_bytes(depth, columns, OAR_PRODUCT_F32);
   oar_parallel_ranges(team, oar_ceil_div(columns, width),
                       oar_grain(depth * width * (int64_t)sizeof(float)), pack_panels, &job);
   if (job.unscalable) job.packed.kind = OAR_PRODUCT_F32;
@@ -71,25 +84,43 @@ void oar_gemm_multiply(const oar_gemm_block *block) {
   /* The int16 product always takes B's whole depth, but a window in the padding has no runs. */
   if (block->b->kind == OAR_PRODUCT_F32 || block->runs.outer == 0) {
     oar_gemm()->multiply(block, 0);
+  } else if (block->b->kind == OAR_PRODUCT_SPLIT_BF16) {
+    const oar_gemm_split_kernels *split = oar_gemm_split();
+    (oar_amx() == OAR_AMX_REAL ? split->multiply_real : split->multiply_emulated)(block);
   } else {
     oar_gemm_int16()->multiply(block);
   }
 }
 
 double oar_gemm_row_cycles(const oar_packed *b) {
+  if (b->kind == OAR_PRODUCT_SPLIT_BF16) {
+    const double tiles = (double)oar_ceil_div(b->columns, OAR_AMX_SIDE);
+    return (double)oar_ceil_div(b->depth, OAR_SPLIT_STEP) *
+               (SPLIT_CYCLES + tiles * SPLIT_TILE_CYCLES) +
+           tiles;
+  }
   /* Two multiply-adds a cycle, and a few more for starting and storing each vector. */
   const double cycles =
       ((double)b->depth / 2 + 3) * (double)oar_ceil_div(b->columns, oar_gemm()->lanes);
   return b->kind == OAR_PRODUCT_F32 ? cycles : cycles / INT16_SPEEDUP;
 }
 
+double oar_gemm_wasted_cycles(const oar_packed *b) {
+  return oar_gemm_row_cycles(b) * (b->kind == OAR_PRODUCT_SPLIT_BF16 ? OAR_AMX_SIDE / 2.0 : 1);
+}
+
 int64_t oar_gemm_weight_bytes(const oar_packed *b) {
-  return b->depth * b->columns *
-         (int64_t)(b->kind == OAR_PRODUCT_F32 ? sizeof(float) : sizeof(int16_t));
+  const bool int16 = b->kind == OAR_PRODUCT_I16_BLOCKS || b->kind == OAR_PRODUCT_I16_ROWS;
+  return b->depth * b->columns * (int64_t)(int16 ? sizeof(int16_t) : sizeof(float));
+}
+
+/* Threads share out the columns in multiples of this. */
+static int64_t column_unit(const oar_packed *b) {
+  return b->kind == OAR_PRODUCT_SPLIT_BF16 ? OAR_SPLIT_SIDE : b->panel_width;
 }
 
 void oar_gemm_choose_columns(oar_gemm_block *block, int64_t part, int64_t parts) {
-  const int64_t width = block->b->panel_width, panels = oar_ceil_div(block->b->columns, width);
+  const int64_t width = column_unit(block->b), panels = oar_ceil_div(block->b->columns, width);
   block->first_column = panels * part / parts * width;
   block->end_column = oar_min(panels * (part + 1) / parts * width, block->b->columns);
 }
@@ -129,12 +160,13 @@ void oar_matmul(const oar_team *team, const oar_product *product) {
   if (team && (double)(rows + 3) * oar_gemm_row_cycles(b) < LEAST_SHARED_CYCLES) team = NULL;
   const int threads = team ? team->size : 1;
   /* Threads share out the larger operand, so that only the smaller is read more than once. */
-  const int64_t panels = oar_ceil_div(b->columns, b->panel_width);
+  const int64_t panels = oar_ceil_div(b->columns, column_unit(b));
   const bool by_columns = rows < b->columns && panels >= threads;
   const int64_t column_parts = by_columns ? threads : 1;
   const int64_t wanted_blocks =
       oar_round_up(oar_ceil_div(rows, OAR_GEMM_ROWS), threads / column_parts);
-  const int64_t block_rows = oar_round_up(oar_ceil_div(rows, wanted_blocks), OAR_GEMM_ROWS / 4);
+  const int64_t row_unit = b->kind == OAR_PRODUCT_SPLIT_BF16 ? OAR_AMX_SIDE : OAR_GEMM_ROWS / 4;
+  const int64_t block_rows = oar_round_up(oar_ceil_div(rows, wanted_blocks), row_unit);
   product_job job = {product, block_rows, oar_ceil_div(rows, block_rows), column_parts};
   oar_parallel_for(team, job.row_blocks * column_parts, multiply_block, &job);
 }

@@ -11,16 +11,18 @@ typedef enum {
   OAR_PRODUCT_F32 = 0,
   OAR_PRODUCT_I16_BLOCKS, /* int16, with a scale for each short block of the depth */
   OAR_PRODUCT_I16_ROWS,   /* int16, with blocks as long as the cache allows */
+  OAR_PRODUCT_SPLIT_BF16, /* two bfloat16 for each float, on AMX */
 } oar_product_kind;
 
 /* B. Only `depth` and `columns` are of interest outside the kernels. */
 typedef struct {
   int64_t depth, columns;
   oar_product_kind kind;
-  int panel_width;      /* the columns that are stored together, a whole number of vectors */
-  const float *panels;  /* [panel][depth][panel_width] */
-  int64_t block;        /* the depth that shares a scale */
-  const void *integers; /* [panel][block]: a scale for each column, then pairs of int16 */
+  int panel_width;     /* the columns that are stored together, a whole number of vectors */
+  const float *panels; /* [panel][depth][panel_width] */
+  int64_t block;       /* the depth that shares a scale */
+  /* In int16, [panel][block]: a scale for each column, then pairs. kernels/amx.h has the split. */
+  const void *words;
 } oar_packed;
 
 /* The aligned bytes that oar_pack needs; it saturates as oar_size_mul does. */

@@ -71,16 +71,16 @@ static oar_stage_costs dense_costs(const oar_stage *stage) {
       stage->y.kernel * stage->x.kernel * (stage->in_channels / stage->groups),
       stage->out_channels / stage->groups, stage->product};
   const double row_cycles = oar_gemm_row_cycles(&matrix) * (double)stage->groups;
-  /* A pass also wastes a part of its last tile of rows. */
-  return (oar_stage_costs){
-      1,
-      1,
-      OAR_GEMM_ROWS,
-      row_cycles,
-      row_cycles + oar_weight_cycles(oar_gemm_weight_bytes(&matrix) * stage->groups),
-      .gathers = must_gather(stage, oar_stage_output(stage)),
-      .channel_parts =
-          stage->groups > 1 ? stage->groups : stage->out_channels / (3 * oar_gemm()->lanes)};
+  return (oar_stage_costs){1,
+                           1,
+                           OAR_GEMM_ROWS,
+                           row_cycles,
+                           oar_gemm_wasted_cycles(&matrix) * (double)stage->groups +
+                               oar_weight_cycles(oar_gemm_weight_bytes(&matrix) * stage->groups),
+                           .gathers = must_gather(stage, oar_stage_output(stage)),
+                           .channel_parts = stage->groups > 1
+                                                ? stage->groups
+                                                : stage->out_channels / (3 * oar_gemm()->lanes)};
 }
 
 void oar_stage_set_costs(oar_stage *stage) {

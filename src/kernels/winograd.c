@@ -1,5 +1,6 @@
 #include "kernels/winograd.h"
 
+#include "kernels/amx.h"
 #include "kernels/gemm.h"
 
 #define TILE OAR_WINOGRAD_TILE
@@ -15,6 +16,8 @@
 /* One core's cycles to transform a vector of channels, in or out, and to start a product. */
 #define TRANSFORM_CYCLES 110.0
 #define PRODUCT_CYCLES 150.0
+/* And to configure the tiles, and wait for their last sums. */
+#define AMX_START_CYCLES 300.0
 /* Keeps the points of a tile out of each other's cache sets. */
 #define POINT_PADDING 16
 
@@ -33,9 +36,32 @@ static int64_t matrix_floats(int64_t in_channels, int64_t out_channels) {
   return in_channels * oar_round_up(out_channels, oar_gemm()->lanes);
 }
 
+/* A point's matrix, for a filter whose product is of that kind. Int16 is too coarse for it. */
+static oar_packed point_matrix(oar_product_kind kind, int64_t in_channels, int64_t out_channels) {
+  const bool split = kind == OAR_PRODUCT_SPLIT_BF16 && oar_split_pays(in_channels, out_channels);
+  return (oar_packed){in_channels, out_channels, split ? kind : OAR_PRODUCT_F32};
+}
+
+static int64_t split_words(const oar_packed *matrix) {
+  return matrix->kind == OAR_PRODUCT_F32 ? 0 : oar_split_words(matrix->depth, matrix->columns);
+}
+
+static oar_packed nth_matrix(const oar_packed *filter, int64_t height, int64_t width,
+                             const float *memory, int64_t index) {
+  oar_packed matrix = point_matrix(filter->kind, filter->depth / (height * width), filter->columns);
+  const int64_t floats = matrix_floats(matrix.depth, matrix.columns);
+  matrix.panel_width = filter->panel_width;
+  matrix.panels = memory + index * floats;
+  matrix.words = memory + pieces_of(height, width) * POINTS * floats + index * split_words(&matrix);
+  return matrix;
+}
+
 int64_t oar_winograd_bytes(int64_t height, int64_t width, const oar_packed *filter) {
+  const oar_packed matrix =
+      point_matrix(filter->kind, filter->depth / (height * width), filter->columns);
   return pieces_of(height, width) * POINTS *
-         matrix_floats(filter->depth / (height * width), filter->columns) * (int64_t)sizeof(float);
+         (matrix_floats(matrix.depth, matrix.columns) + split_words(&matrix)) *
+         (int64_t)sizeof(float);
 }
 
 typedef struct {
@@ -48,6 +74,11 @@ static void pack_panel(void *arg, int64_t panel, int thread) {
   (void)thread;
   const pack_job *job = arg;
   oar_winograd()->transform_filter(job->filter, job->height, job->width, panel, job->memory);
+  for (int64_t index = 0; index < pieces_of(job->height, job->width) * POINTS; index++) {
+    const oar_packed matrix = nth_matrix(job->filter, job->height, job->width, job->memory, index);
+    /* The filter could be split, and the transform makes nothing much larger. */
+    if (matrix.kind == OAR_PRODUCT_SPLIT_BF16) oar_gemm_split()->pack_panel(&matrix, panel);
+  }
 }
 
 void oar_winograd_pack(const oar_team *team, const oar_packed *filter, int64_t height,
@@ -69,18 +100,21 @@ static int64_t batch_tiles(const oar_stage *stage) {
 }
 
 void oar_winograd_set_costs(oar_stage *stage) {
-  const oar_packed matrix = {stage->in_channels, stage->out_channels};
+  const oar_packed matrix = point_matrix(stage->product, stage->in_channels, stage->out_channels);
   const double pieces = (double)pieces_of(stage->y.kernel, stage->x.kernel),
                lanes = oar_gemm()->lanes;
   const double transforms =
       (pieces * (double)stage->in_channels + (double)stage->out_channels) / lanes;
-  const int64_t batch = batch_tiles(stage);
+  const bool split = matrix.kind == OAR_PRODUCT_SPLIT_BF16;
+  const int64_t batch = oar_round_up(batch_tiles(stage), split ? OAR_SPLIT_SIDE : 1);
+  const double start_cycles =
+      PRODUCT_CYCLES + (split ? AMX_START_CYCLES + oar_gemm_wasted_cycles(&matrix) : 0);
   stage->costs = (oar_stage_costs){
       .unit_height = TILE,
       .unit_width = TILE,
       .units_in_pass = batch,
       .unit_cycles = pieces * POINTS * oar_gemm_row_cycles(&matrix) + transforms * TRANSFORM_CYCLES,
-      .pass_cycles = pieces * POINTS * PRODUCT_CYCLES +
+      .pass_cycles = pieces * POINTS * start_cycles +
                      oar_weight_cycles((int64_t)pieces * POINTS * oar_gemm_weight_bytes(&matrix)),
       .scratch_floats =
           POINTS * (batch * (stage->in_channels + stage->out_channels) + 2 * POINT_PADDING),
@@ -112,12 +146,11 @@ static oar_rect nth_tile(const batch *tiles, int64_t index) {
   return (oar_rect){{y, y + TILE}, {x, x + TILE}};
 }
 
-static void multiply_piece(const batch *tiles, const float *weights, bool accumulate) {
+static void multiply_piece(const batch *tiles, int64_t piece) {
   const oar_stage *stage = tiles->stage;
-  oar_packed matrix = {stage->in_channels, stage->out_channels, OAR_PRODUCT_F32,
-                       stage->packed->panel_width, weights};
-  const int64_t floats = matrix_floats(matrix.depth, matrix.columns);
-  const oar_gemm_kernels *gemm = oar_gemm();
+  oar_packed matrix =
+      nth_matrix(stage->packed, stage->y.kernel, stage->x.kernel, stage->factors, piece * POINTS);
+  const int64_t floats = matrix_floats(matrix.depth, matrix.columns), words = split_words(&matrix);
   oar_gemm_block block;
   block.rows = tiles->count;
   block.runs = (oar_gemm_runs){.outer = 1, .inner = 1, .length = matrix.depth};
@@ -125,15 +158,17 @@ static void multiply_piece(const batch *tiles, const float *weights, bool accumu
   block.first_column = 0;
   block.end_column = matrix.columns;
   block.bias = NULL;
-  block.has_addend = accumulate;
+  block.has_addend = piece > 0;
   block.activation = NULL;
-  for (int point = 0; point < POINTS; point++, matrix.panels += floats) {
+  for (int point = 0; point < POINTS; point++) {
     for (int64_t i = 0; i < tiles->count; i++) {
       block.a[i] = tiles->inputs + point * tiles->input_stride + i * matrix.depth;
       block.addend[i] = block.c[i] =
           tiles->products + point * tiles->product_stride + i * matrix.columns;
     }
-    gemm->multiply(&block, 0);
+    oar_gemm_multiply(&block);
+    matrix.panels += floats;
+    matrix.words = (const float *)matrix.words + words;
   }
 }
 
@@ -141,7 +176,7 @@ static void run_batch(const batch *tiles, const oar_pixels *in, const oar_pixels
   const oar_stage *stage = tiles->stage;
   const oar_stage_tile *work = tiles->work;
   const oar_winograd_kernels *kernels = oar_winograd();
-  const float *weights = stage->factors;
+  int64_t piece = 0;
   for (int64_t ky = 0; ky < stage->y.kernel; ky += PIECE) {
     for (int64_t kx = 0; kx < stage->x.kernel; kx += PIECE) {
       for (int64_t i = 0; i < tiles->count; i++) {
@@ -150,8 +185,7 @@ static void run_batch(const batch *tiles, const oar_pixels *in, const oar_pixels
                                  tile.x.begin + kx - stage->x.pad, stage->in_channels,
                                  tiles->inputs + i * stage->in_channels, tiles->input_stride);
       }
-      multiply_piece(tiles, weights, ky || kx);
-      weights += POINTS * matrix_floats(stage->in_channels, stage->out_channels);
+      multiply_piece(tiles, piece++);
     }
   }
   for (int64_t i = 0; i < tiles->count; i++) {

@@ -17,7 +17,8 @@ bool oar_winograd_suits(int64_t height, int64_t width, int64_t in_channels, int6
 
 int64_t oar_winograd_bytes(int64_t height, int64_t width, const oar_packed *filter);
 
-/* Transforms a packed filter into `memory`, as [piece][point] matrices in the same panels. */
+/* Transforms a packed filter into `memory`, as [piece][point] matrices in the same panels. Their
+ * split forms follow, if the filter has one. */
 void oar_winograd_pack(const oar_team *team, const oar_packed *filter, int64_t height,
                        int64_t width, float *memory);
 

@@ -31,9 +31,7 @@ OAR_INLINE void add_pair_products(ivec *sums, ivec a, const ivec *b, int count, 
 #if defined(__AVX512F__)
   if (vnni) {
     FOR_UNROLLED(i, count)
-    __asm__ volatile("vpdpwssd %2, %1, %0"
-                     : "+v"(sums[i])
-                     : "v"(a), "v"(b[i]));
+    __asm__ volatile("vpdpwssd %2, %1, %0" : "+v"(sums[i]) : "v"(a), "v"(b[i]));
     return;
   }
 #endif
@@ -64,7 +62,7 @@ OAR_INLINE void store_narrowed(int32_t *pairs, ivec low, ivec high) {
 static bool pack_panel(const oar_packed *packed, int64_t panel) {
   const int64_t depth = packed->depth, width = oar_panel_width(packed, panel, VEC_LANES);
   const float *b = packed->panels + panel * packed->panel_width * depth;
-  float *out = (float *)packed->integers +
+  float *out = (float *)packed->words +
                panel * packed->panel_width * oar_int16_column_words(depth, packed->block);
   vec total = {0};
   for (int64_t first = 0; first < depth; first += packed->block) {
@@ -99,12 +97,6 @@ typedef struct {
   _Alignas(vec) int32_t pairs[OAR_GEMM_CHUNK / 2];
   float scales[MAX_BLOCKS];
 } int16_row;
-
-static bool all_zero(const float *a, int64_t depth) {
-  ivec any = {0};
-  for (int64_t k = 0; k < depth; k += VEC_LANES) any |= vec_load_upto(a + k, depth - k) != 0;
-  return vec_sum((vec)(any & (ivec)vec_splat(1))) == 0;
-}
 
 /* The sum of each of four vectors, in the first four lanes. */
 OAR_INLINE vec sums_of_four(const vec *x) {
@@ -238,7 +230,7 @@ OAR_INLINE void multiply_panels(const oar_gemm_block *block, const int16_row *ro
        column += packed->panel_width) {
     const int64_t width =
         oar_min(packed->panel_width, oar_round_up(packed->columns - column, VEC_LANES));
-    const float *b = (const float *)packed->integers + column * words + skipped_words * width;
+    const float *b = (const float *)packed->words + column * words + skipped_words * width;
     chunk_operands chunk = {
         rows,
         b,
@@ -256,22 +248,6 @@ OAR_INLINE void multiply_panels(const oar_gemm_block *block, const int16_row *ro
     }
   }
   activate_block(block);
-}
-
-/* A stretch of a row as adjacent floats: in place if it lies in one run, or else in `gathered`. */
-static const float *read_stretch(const float *a, const oar_gemm_runs *runs, int64_t first,
-                                 int64_t depth, float *gathered) {
-  if (runs->outer == 1 && runs->inner == 1) return a + first;
-  for (int64_t run = first / runs->length, skip = first % runs->length, done = 0; done < depth;
-       run++, skip = 0) {
-    const float *from =
-        a + run / runs->inner * runs->outer_step + run % runs->inner * runs->inner_step + skip;
-    const int64_t count = oar_min(runs->length - skip, depth - done);
-    if (count == depth) return from;
-    memcpy(gathered + done, from, count * sizeof(float));
-    done += count;
-  }
-  return gathered;
 }
 
 static void multiply_chunk(const oar_gemm_block *block, int64_t first, int64_t depth) {

@@ -146,6 +146,31 @@ static inline void activate_block(const oar_gemm_block *block) {
   }
 }
 
+static inline bool all_zero(const float *a, int64_t depth) {
+  ivec any = {0};
+  for (int64_t k = 0; k < depth; k += VEC_LANES) any |= vec_load_upto(a + k, depth - k) != 0;
+  return vec_sum((vec)(any & (ivec)vec_splat(1))) == 0;
+}
+
+OAR_INLINE int64_t run_offset(const oar_gemm_runs *runs, int64_t run) {
+  return run / runs->inner * runs->outer_step + run % runs->inner * runs->inner_step;
+}
+
+/* A stretch of a row as adjacent floats: in place if it lies in one run, or else in `gathered`. */
+static inline const float *read_stretch(const float *a, const oar_gemm_runs *runs, int64_t first,
+                                        int64_t depth, float *gathered) {
+  if (runs->outer == 1 && runs->inner == 1) return a + first;
+  for (int64_t run = first / runs->length, skip = first % runs->length, done = 0; done < depth;
+       run++, skip = 0) {
+    const float *from = a + run_offset(runs, run) + skip;
+    const int64_t count = oar_min(runs->length - skip, depth - done);
+    if (count == depth) return from;
+    memcpy(gathered + done, from, count * sizeof(float));
+    done += count;
+  }
+  return gathered;
+}
+
 /* While a panel is in use, its tiles share out the fetching of the next one. */
 typedef struct {
   uintptr_t next;
