@@ -69,7 +69,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument(
-        "--states", nargs="+", default=["256x1048576", "10000x1000"], metavar="TENSORSxFLOATS"
+        "--states", nargs="+", default=["64x1048576", "10000x1000"], metavar="TENSORSxFLOATS"
     )
     parser.add_argument(
         "--engines", nargs="+", default=["safetensors", "oar.safetensors", "paddle", "oar.pdparams"]

@@ -4,7 +4,9 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "base/cpu.h"
 #include "base/memory.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "every file format is little-endian");
@@ -12,6 +14,10 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "every file format is 
 /* What a cursor reads after a long jump, since another is likely to follow. */
 #define SHORT_WINDOW 1024
 #define LONG_JUMP 6144
+/* From this size on, a read depends on the system reading ahead. */
+#define BULK_BYTES (1 << 20)
+/* A short read that takes longer went to the disk. */
+#define LONGEST_CACHED_READ_SECONDS 20e-6
 
 oar_status oar_source_open(const char *path, oar_source *source, oar_error *err) {
   *source = (oar_source){0};
@@ -26,6 +32,7 @@ oar_status oar_source_open(const char *path, oar_source *source, oar_error *err)
                       S_ISDIR(info.st_mode) ? "a folder, not a file" : "not a regular file");
   } else {
     *source = (oar_source){.size = info.st_size, .is_file = true, .fd = fd};
+    if (info.st_size >= BULK_BYTES) oar_fs()->posix_fadvise(fd, 0, 0, POSIX_FADV_SEQUENTIAL);
   }
   if (status != OAR_OK) oar_fs_close(&fd);
   return status;
@@ -106,13 +113,25 @@ oar_status oar_read_file(const char *path, int64_t limit, char **data, size_t *s
   return oar_error_context(err, status, "reading '%s'", path);
 }
 
+/* Reading ahead starts afresh at each page that is already cached. Those that a parser fetched
+ * between large tensors would halve the speed of then reading the tensors. */
+static void drop_pages(const oar_source *source, int64_t offset, int64_t size) {
+  const int64_t page = sysconf(_SC_PAGESIZE), first = offset / page * page;
+  oar_fs()->posix_fadvise(source->fd, first, oar_round_up(offset + size, page) - first, POSIX_FADV_DONTNEED);
+}
+
 static oar_status move_window(oar_cursor *cursor, size_t needed, oar_error *err) {
   OAR_TRY(oar_source_check(cursor->source, cursor->offset, needed, err));
   const int64_t jump = cursor->offset - (cursor->window_offset + cursor->window_size);
   const int64_t wanted = jump > LONG_JUMP ? SHORT_WINDOW : sizeof cursor->window;
   const int64_t size = oar_min(oar_max(wanted, needed), oar_cursor_left(cursor));
+  const bool is_stray = jump >= BULK_BYTES && cursor->source->is_file;
+  const double before = is_stray ? oar_seconds() : 0;
   cursor->window_size = 0;
   OAR_TRY(oar_source_read(cursor->source, cursor->offset, cursor->window, size, err));
+  if (is_stray && oar_seconds() - before > LONGEST_CACHED_READ_SECONDS) {
+    drop_pages(cursor->source, cursor->offset, size);
+  }
   cursor->window_offset = cursor->offset;
   cursor->window_size = size;
   return OAR_OK;
