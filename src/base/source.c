@@ -86,7 +86,13 @@ oar_status oar_source_read_parts(const oar_source *source, int64_t offset, struc
 
 oar_status oar_source_read(const oar_source *source, int64_t offset, void *out, size_t size,
                            oar_error *err) {
-  return oar_source_read_parts(source, offset, &(struct iovec){out, size}, 1, err);
+  OAR_TRY(oar_source_check(source, offset, size, err));
+  /* The system reads ahead of a run of short reads better than of one long one. */
+  for (int64_t done = 0; done < (int64_t)size; done += BULK_BYTES) {
+    struct iovec part = {(char *)out + done, oar_min((int64_t)size - done, BULK_BYTES)};
+    OAR_TRY(oar_source_read_parts(source, offset + done, &part, 1, err));
+  }
+  return OAR_OK;
 }
 
 oar_status oar_read_file(const char *path, int64_t limit, char **data, size_t *size,
@@ -117,7 +123,8 @@ oar_status oar_read_file(const char *path, int64_t limit, char **data, size_t *s
  * between large tensors would halve the speed of then reading the tensors. */
 static void drop_pages(const oar_source *source, int64_t offset, int64_t size) {
   const int64_t page = sysconf(_SC_PAGESIZE), first = offset / page * page;
-  oar_fs()->posix_fadvise(source->fd, first, oar_round_up(offset + size, page) - first, POSIX_FADV_DONTNEED);
+  oar_fs()->posix_fadvise(source->fd, first, oar_round_up(offset + size, page) - first,
+                          POSIX_FADV_DONTNEED);
 }
 
 static oar_status move_window(oar_cursor *cursor, size_t needed, oar_error *err) {
