@@ -4,6 +4,7 @@ string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
 project(oar VERSION ${version} LANGUAGES C)
 
 option(OAR_TESTS "Build the C tests" OFF)
+option(OAR_FUZZ "Build the libFuzzer targets, with clang" OFF)
 option(OAR_WERROR "Treat warnings as errors" OFF)
 set(OAR_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
@@ -23,6 +24,10 @@ add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
 if(OAR_SANITIZE)
   add_compile_options(-fsanitize=${OAR_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
   add_link_options(-fsanitize=${OAR_SANITIZE})
+endif()
+if(OAR_FUZZ)
+  # Undefined behaviour is a finding, but does not end the search.
+  add_compile_options(-fsanitize=fuzzer-no-link -fsanitize-recover=undefined)
 endif()
 
 include(cmake/functions.cmake)

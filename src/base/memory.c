@@ -8,6 +8,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/fence.h"
+
 #define HUGE_PAGE ((size_t)2 << 20)
 #define LARGEST_ALLOCATION ((size_t)1 << 46)
 
@@ -111,6 +113,7 @@ void *oar_bulk_alloc(size_t bytes) {
 
 void oar_bulk_free(void *memory, size_t bytes) {
   if (memory && bytes >= HUGE_PAGE) {
+    oar_fence_open(memory, bytes);
     if (!keep_spare(memory, whole_pages(bytes))) munmap(memory, whole_pages(bytes));
   } else {
     free(memory);

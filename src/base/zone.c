@@ -3,6 +3,7 @@
 #include <stdalign.h>
 #include <string.h>
 
+#include "base/fence.h"
 #include "base/memory.h"
 
 #define FIRST_CHUNK ((size_t)4 << 10)
@@ -18,7 +19,7 @@ static void *take(oar_zone *zone, size_t count, size_t size, size_t alignment) {
   size_t bytes;
   if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX / 2) return NULL;
   if (zone->limit && zone->bytes + bytes > zone->limit) return NULL;
-  size_t start = (zone->used + alignment - 1) & -alignment;
+  size_t start = (zone->used + OAR_FENCE_BYTES + alignment - 1) & -alignment;
   if (!zone->chunks || start + bytes > zone->chunks->capacity) {
     const size_t doubled = zone->chunks ? 2 * zone->chunks->capacity : FIRST_CHUNK;
     const size_t capacity = oar_max(bytes, oar_min(doubled, LARGEST_SHARED_CHUNK));
@@ -26,11 +27,13 @@ static void *take(oar_zone *zone, size_t count, size_t size, size_t alignment) {
     if (!fresh) return NULL;
     fresh->older = zone->chunks;
     fresh->capacity = capacity;
+    oar_fence_off(fresh->data, capacity);
     zone->chunks = fresh;
     start = 0;
   }
   zone->used = start + bytes;
   zone->bytes += bytes;
+  oar_fence_open(zone->chunks->data + start, bytes);
   return zone->chunks->data + start;
 }
 
@@ -75,6 +78,7 @@ void oar_zone_reset(oar_zone *zone) {
   if (zone->chunks) {
     free_chunks(zone->chunks->older);
     zone->chunks->older = NULL;
+    oar_fence_off(zone->chunks->data, zone->chunks->capacity);
   }
   zone->used = zone->bytes = 0;
 }

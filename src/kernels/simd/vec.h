@@ -31,7 +31,11 @@
 #define VEC_REGISTERS 16
 #endif
 
+#if defined(OAR_SANITIZED) /* unrolling their checks takes minutes */
+#define VEC_UNROLL
+#else
 #define VEC_UNROLL _Pragma("GCC unroll 32")
+#endif
 
 typedef float vec __attribute__((vector_size(4 * VEC_LANES)));
 typedef int32_t ivec __attribute__((vector_size(4 * VEC_LANES))); /* also a comparison's mask */
