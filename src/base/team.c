@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/cpu.h"
+#include "base/float_mode.h"
 #include "base/memory.h"
 
 /* Long enough to bridge two calls from Python, and short enough to cost an idle process nothing. */
@@ -131,8 +132,7 @@ static void start_workers(int wanted) {
 }
 
 void oar_team_acquire(oar_team *team, int threads) {
-  fegetenv(&team->callers_mode);
-  fesetenv(FE_DFL_ENV);  // NOLINT(performance-no-int-to-ptr)
+  team->callers_mode = oar_float_mode_enter();
   team->size = 1;
   if (threads <= 1) return;
   static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -146,7 +146,7 @@ void oar_team_acquire(oar_team *team, int threads) {
 
 void oar_team_release(oar_team *team) {
   if (team->size > 1) atomic_store(&pool.borrowed, false);
-  fesetenv(&team->callers_mode);
+  oar_float_mode_leave(&team->callers_mode);
 }
 
 void oar_parallel_for(const oar_team *team, int64_t count, oar_task *task, void *arg) {

@@ -1,6 +1,8 @@
 /* The table of formats, and opening a file of any of them. */
 #include "formats/format.h"
 
+#include "base/float_mode.h"
+
 #include <inttypes.h>
 #include <string.h>
 #include <strings.h>
@@ -93,6 +95,7 @@ static oar_status fail_unknown(const oar_source *source, oar_error *err) {
 }
 
 oar_status oar_read_structure(oar_reader *reader, oar_error *err) {
+  OAR_USE_DEFAULT_FLOAT_MODE();
   oar_state *state = reader->state;
   const oar_source *source = &reader->origin->source;
   oar_status status = oar_format_of_content(source, &state->format, err);

@@ -1,6 +1,7 @@
 /* Saving a state in any format, after checking that the format would lose nothing. */
 #include <string.h>
 
+#include "base/float_mode.h"
 #include "base/memory.h"
 #include "base/save.h"
 #include "formats/format.h"
@@ -34,6 +35,7 @@ oar_status oar_writer_elements(oar_writer *writer, const oar_tensor_entry *entry
 }
 
 oar_status oar_writer_write(void *arg, oar_sink *sink, oar_error *err) {
+  OAR_USE_DEFAULT_FLOAT_MODE();
   oar_writer *writer = arg;
   const oar_status status = writer->format->write(writer, sink, err);
   /* A failed write is no fault of the tensor that met it, so it is reported afresh. */

@@ -1,5 +1,6 @@
 #include "graph/lower.h"
 
+#include "base/float_mode.h"
 #include "graph/lowering.h"
 
 bool oar_can_lower(const char *type, oar_op_finder *find_op) {
@@ -123,6 +124,7 @@ static oar_status lower_program(oar_lowering *l) {
 
 oar_status oar_program_lower(const oar_program *program, const oar_lower_options *options,
                              oar_graph **graph, oar_error *err) {
+  OAR_USE_DEFAULT_FLOAT_MODE();
   *graph = oar_graph_create();
   if (!*graph) return oar_fail_memory(err);
   oar_frame frame = {NULL, program->blocks[0], &(*graph)->body};

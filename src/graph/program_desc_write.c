@@ -1,3 +1,4 @@
+#include "base/float_mode.h"
 #include "base/memory.h"
 #include "graph/program_file.h"
 #include "program_desc.pb-c.h"
@@ -160,6 +161,7 @@ static oar_status check_types(const oar_program *program, oar_error *err) {
 
 oar_status oar_program_encode(const oar_program *program, void **bytes, size_t *size,
                               oar_error *err) {
+  OAR_USE_DEFAULT_FLOAT_MODE();
   *bytes = NULL;
   OAR_TRY(check_types(program, err));
   writer w = {0};

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/float_mode.h"
 #include "graph/pir.h"
 #include "graph/program_desc.h"
 
@@ -16,6 +17,7 @@ oar_status oar_op_desc_check_size(size_t field_count, oar_error *err) {
 
 oar_status oar_program_decode(const void *bytes, size_t size, oar_program **program,
                               oar_error *err) {
+  OAR_USE_DEFAULT_FLOAT_MODE();
   *program = NULL;
   if (size == 0) return oar_fail(err, OAR_DAMAGED, "the program is empty");
   if (size > OAR_MAX_PROGRAM_BYTES) {

@@ -2,6 +2,7 @@
  * every free size, and an output's size is free if the two answers differ. */
 #include "runtime/declared_shapes.h"
 
+#include "base/float_mode.h"
 #include "graph/call.h"
 
 /* Large enough for any window, and with enough factors for most reshapes. */
@@ -176,6 +177,7 @@ static oar_status try_sizes(inference *in, const oar_op_desc *op) {
 oar_status oar_infer_declarations(const oar_graph *graph, const oar_op_desc *op,
                                   const oar_block_desc *block, oar_var_desc *outputs,
                                   oar_error *err) {
+  OAR_USE_DEFAULT_FLOAT_MODE();
   for (size_t i = 0; i < graph->body.results.count; i++) {
     outputs[i] = (oar_var_desc){graph->output_names.items[i], .shape.rank = -1};
   }

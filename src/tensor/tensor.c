@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/float_mode.h"
 #include "base/memory.h"
 #include "tensor/cast.h"
 
@@ -198,6 +199,7 @@ static void read_converted(const oar_tensor *source, oar_tensor *target) {
 
 oar_status oar_tensor_copy(const oar_tensor *source, oar_dtype dtype, oar_tensor **copy,
                            oar_error *err) {
+  OAR_USE_DEFAULT_FLOAT_MODE();
   OAR_TRY(oar_tensor_allocate(dtype ? dtype : source->dtype, &source->shape, copy, err));
   oar_status status = oar_lod_copy(source->lod, &(*copy)->lod, err);
   if (status == OAR_OK && source->download) status = source->download(source, (*copy)->data, err);
