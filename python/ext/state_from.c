@@ -3,12 +3,15 @@
 
 /* Deeper keys are left out of an error's message. */
 #define DEEPEST_KEY_NAMED 8
+/* A container of this many values is converted once, however often it occurs. */
+#define LEAST_REMEMBERED 256
 
 typedef struct {
   oar_state *state;
   PyObject *ndarray, *generic, *ordered_dict, *record, *simplify;
   int depth;
   int64_t count;
+  PyObject *remembered; /* address: (object, address of its tree, count) */
 } converter;
 
 static oar_tree *convert(converter *c, PyObject *object);
@@ -90,11 +93,7 @@ static oar_tree *convert_other(converter *c, PyObject *object) {
   return tree;
 }
 
-static oar_tree *convert(converter *c, PyObject *object) {
-  if (++c->count > OAR_MAX_STATE_VALUES) {
-    py_fail(OAR_INVALID_ARGUMENT, "the state is past the limit of %d values", OAR_MAX_STATE_VALUES);
-    return NULL;
-  }
+static oar_tree *convert_anew(converter *c, PyObject *object) {
   if (Py_IS_TYPE(object, (PyTypeObject *)c->ndarray))
     return convert_array(c, object, OAR_HINT_NONE);
   if (PyUnicode_Check(object)) {
@@ -130,13 +129,47 @@ static oar_tree *convert(converter *c, PyObject *object) {
                     PySequence_List(object));
 }
 
+static PyObject *recall(converter *c, PyObject *object) {
+  if (PyDict_Size(c->remembered) == 0) return NULL;
+  PyObject *address = PyLong_FromVoidPtr(object);
+  PyObject *known = address ? PyDict_GetItem(c->remembered, address) : NULL;
+  Py_XDECREF(address);
+  return known;
+}
+
+static bool remember(converter *c, PyObject *object, oar_tree *tree, long long count) {
+  PyObject *address = PyLong_FromVoidPtr(object);
+  PyObject *known = Py_BuildValue("ONL", object, PyLong_FromVoidPtr(tree), count);
+  const bool done = address && known && PyDict_SetItem(c->remembered, address, known) == 0;
+  Py_XDECREF(address);
+  Py_XDECREF(known);
+  return done;
+}
+
+static oar_tree *convert(converter *c, PyObject *object) {
+  PyObject *known = recall(c, object);
+  if (PyErr_Occurred()) return NULL;
+  const int64_t before = c->count;
+  c->count += known ? PyLong_AsLongLong(PyTuple_GetItem(known, 2)) : 1;
+  if (c->count > OAR_MAX_STATE_VALUES) {
+    py_fail(OAR_INVALID_ARGUMENT, "the state is past the limit of %d values", OAR_MAX_STATE_VALUES);
+    return NULL;
+  }
+  if (known) return PyLong_AsVoidPtr(PyTuple_GetItem(known, 1));
+  oar_tree *tree = convert_anew(c, object);
+  const int64_t count = c->count - before;
+  return tree && (count < LEAST_REMEMBERED || remember(c, object, tree, count)) ? tree : NULL;
+}
+
 oar_tree *py_tree_from(oar_state *state, PyObject *object) {
-  converter c = {state};
+  converter c = {state, .remembered = PyDict_New()};
+  if (!c.remembered) return NULL;
   PyObject *module = PyImport_ImportModule("oar._state");
   PyObject *hooks = module ? PyObject_GetAttrString(module, "HOOKS") : NULL;
   const bool ready = hooks && PyArg_ParseTuple(hooks, "OOOOO", &c.ndarray, &c.generic,
                                                &c.ordered_dict, &c.record, &c.simplify);
   oar_tree *tree = ready ? convert(&c, object) : NULL;
+  Py_DECREF(c.remembered);
   Py_XDECREF(hooks);
   Py_XDECREF(module);
   return tree;

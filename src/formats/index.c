@@ -20,8 +20,8 @@ typedef struct step {
 } step;
 
 typedef struct {
-  oar_index *index;
-  int64_t weight;
+  oar_index *index; /* NULL for a walk that only checks the limits */
+  int64_t weight, tensors;
   oar_sink name;
   oar_error *err;
 } walk;
@@ -69,10 +69,11 @@ static bool is_taken(walk *w) {
 
 static oar_status add_tensor(walk *w, const oar_tree *value, const step *last) {
   oar_index *index = w->index;
-  if (index->count == OAR_MAX_STATE_TENSORS) {
+  if (++w->tensors > OAR_MAX_STATE_TENSORS) {
     return oar_fail(w->err, OAR_INVALID_ARGUMENT, "the state is past the limit of %d tensors",
                     OAR_MAX_STATE_TENSORS);
   }
+  if (!index) return OAR_OK;
   w->name.used = 0;
   if (!last) oar_sink_text(&w->name, "tensor");
   write_path(&w->name, last);
@@ -126,6 +127,7 @@ static oar_status visit(walk *w, const oar_tree *value, const step *last, int de
 
 oar_status oar_index_build(oar_index *index, const oar_tree *root, oar_error *err) {
   *index = (oar_index){0};
+  OAR_TRY(visit(&(walk){.err = err}, root, NULL, 0));
   walk w = {index, .err = err};
   const oar_status status = visit(&w, root, NULL, 0);
   oar_sink_clear(&w.name);
