@@ -20,6 +20,7 @@ foreach(source ${test_sources})
   if(source MATCHES "^capi/")
     target_link_libraries(${name} PRIVATE oar_paddle_c)
   endif()
+  target_compile_definitions(${name} PRIVATE EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
   if(name MATCHES "thread|team")
     add_dependencies(oar_thread_tests ${name})
     set_tests_properties(${name} PROPERTIES LABELS threads)
@@ -36,3 +37,8 @@ target_compile_definitions(formats_damage_test PRIVATE
                            SAMPLES_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/formats/samples")
 # Thousands of files come and go, and the disk that matters is simulated.
 set_tests_properties(formats_save_faults_test PROPERTIES ENVIRONMENT TMPDIR=/dev/shm)
+
+add_subdirectory(fuzz)
+
+add_executable(same_results portability/same_results.c fuzz/fuzz.c)
+target_link_libraries(same_results PRIVATE oar_test_support)

@@ -129,7 +129,7 @@ def _op_desc(kind, inputs, outputs, attrs):
     )
 
 
-def _stream(array):
+def stream(array):
     desc = _tensor_desc(array.dtype, array.shape)
     return struct.pack("<IQIi", 0, 0, 0, len(desc)) + desc + array.tobytes()
 
@@ -169,9 +169,10 @@ class Builder:
             return value.name
         return (self.weight(value.array) if isinstance(value, Weight) else self.feed(value)).name
 
-    def op(self, kind, /, outputs="Out", **arguments):
+    def op(self, kind, /, outputs="Out", declared=(), **arguments):
         """Adds an operator. `outputs` is one slot, which gives a Var; or a list of slots, or a
-        dict of each slot's count or of the Var that it overwrites, which give a list."""
+        dict of each slot's count or of the Var that it overwrites, which give a list.
+        `declared` is the shape that the program claims for them."""
         inputs, attrs = {}, {}
         for key, value in arguments.items():
             items = value if isinstance(value, list) else [value]
@@ -182,7 +183,9 @@ class Builder:
         slots = [outputs] if isinstance(outputs, str) else outputs
         counts = slots if isinstance(slots, dict) else dict.fromkeys(slots, 1)
         made = {
-            slot: [n.name] if isinstance(n, Var) else [self._tensor().name for _ in range(n)]
+            slot: [n.name]
+            if isinstance(n, Var)
+            else [self._tensor(dims=declared).name for _ in range(n)]
             for slot, n in counts.items()
         }
         self._ops.append(_op_desc(kind, inputs, made, attrs))
@@ -217,7 +220,7 @@ class Builder:
         """Writes model.pdmodel and model.pdiparams, and gives the path of the first."""
         path = Path(folder) / "model.pdmodel"
         path.write_bytes(self.program())
-        streams = [_stream(self.weights[name]) for name in sorted(self.weights)]
+        streams = [stream(self.weights[name]) for name in sorted(self.weights)]
         path.with_suffix(".pdiparams").write_bytes(b"".join(streams))
         return path
 

@@ -100,8 +100,11 @@ class Pir:
             "program": {"regions": [{"blocks": [{"args": [], "ops": self.ops}]}]},
         }
 
+    def text(self):
+        return json.dumps(self.document())
+
     def load(self, **options):
-        return oar.Model.from_bytes(json.dumps(self.document()).encode(), **options)
+        return oar.Model.from_bytes(self.text().encode(), **options)
 
     def run(self, **feed):
         return list(self.load().run(feed).values())

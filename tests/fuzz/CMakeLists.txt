@@ -1,0 +1,22 @@
+# Each <name>_fuzz.c gives replay_<name>, and with OAR_FUZZ also fuzz_<name>.
+add_custom_target(oar_fuzzers)
+file(GLOB targets CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_fuzz.c)
+list(TRANSFORM targets REPLACE "_fuzz\\.c$" "")
+foreach(name ${targets})
+  add_executable(replay_${name} replay.c fuzz.c ${name}_fuzz.c)
+  target_link_libraries(replay_${name} PRIVATE oar_test_support)
+  add_dependencies(oar_tests replay_${name})
+  add_test(NAME replay_${name} COMMAND replay_${name} ${CMAKE_CURRENT_SOURCE_DIR}/found/${name}/)
+
+  # Every build compiles the mutators, so that they keep up with the library.
+  file(GLOB mutator ${name}_mutator.c)
+  add_library(search_${name} OBJECT search.c ${mutator})
+  target_link_libraries(search_${name} PUBLIC oar_test_support)
+  add_dependencies(oar_tests search_${name})
+  if(OAR_FUZZ)
+    add_executable(fuzz_${name} fuzz.c ${name}_fuzz.c)
+    target_link_libraries(fuzz_${name} PRIVATE search_${name})
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+    add_dependencies(oar_fuzzers fuzz_${name})
+  endif()
+endforeach()
