@@ -1,44 +1,89 @@
 /* Laying a segment's buffers out in one arena. */
 #include <string.h>
 
+#include "base/fence.h"
 #include "base/memory.h"
 #include "runtime/plan.h"
 
-/* The buffers in use, by offset. */
 typedef struct {
-  oar_buffer **live;
-  size_t count;
-  int64_t extent;
+  int64_t offset, end;
+} gap;
+
+/* All below `top` is in use but the gaps, which are in order and never touch it or each other. */
+typedef struct {
+  gap *gaps;
+  size_t gap_count;
+  int64_t top, extent;
 } arena;
 
-static int64_t end_of(const oar_buffer *buffer) {
-  return oar_size_add(oar_size_add(buffer->offset, buffer->bytes), OAR_ALIGNMENT - 1) &
-         -OAR_ALIGNMENT;
+static int64_t room_for(const oar_buffer *buffer) {
+  return oar_size_add(buffer->bytes, OAR_FENCE_BYTES + OAR_ALIGNMENT - 1) & -OAR_ALIGNMENT;
 }
 
-/* Takes the tightest gap that fits, or else goes after the last buffer. */
+static void remove_gap(arena *state, gap *removed) {
+  const gap *end = state->gaps + state->gap_count--;
+  memmove(removed, removed + 1, (end - removed - 1) * sizeof(gap));
+}
+
+/* Takes the tightest gap that fits, or else goes on top. */
 static void place(arena *state, oar_buffer *buffer) {
-  size_t best = state->count;
-  int64_t best_gap = INT64_MAX;
-  for (size_t i = 0; i < state->count; i++) {
-    const int64_t gap = state->live[i]->offset - (i ? end_of(state->live[i - 1]) : 0);
-    if (gap >= buffer->bytes && gap < best_gap) {
-      best = i;
-      best_gap = gap;
+  const int64_t room = room_for(buffer);
+  gap *best = NULL;
+  for (gap *each = state->gaps; each < state->gaps + state->gap_count; each++) {
+    const int64_t size = each->end - each->offset;
+    if (size >= room && (!best || size < best->end - best->offset)) best = each;
+  }
+  int64_t *start = best ? &best->offset : &state->top;
+  buffer->offset = *start;
+  buffer->live = true;
+  *start = oar_size_add(*start, room);
+  if (best && best->offset == best->end) remove_gap(state, best);
+  state->extent = oar_max(state->extent, state->top);
+}
+
+static size_t count_gaps_before(const arena *state, int64_t offset) {
+  size_t low = 0;
+  for (size_t high = state->gap_count; low < high;) {
+    const size_t middle = (low + high) / 2;
+    if (state->gaps[middle].offset < offset) {
+      low = middle + 1;
+    } else {
+      high = middle;
     }
   }
-  buffer->offset = best ? end_of(state->live[best - 1]) : 0;
-  memmove(state->live + best + 1, state->live + best, (state->count++ - best) * sizeof buffer);
-  state->live[best] = buffer;
-  state->extent = oar_max(state->extent, end_of(buffer));
+  return low;
 }
 
-static void retire(arena *state, size_t step) {
-  size_t kept = 0;
-  for (size_t i = 0; i < state->count; i++) {
-    if (state->live[i]->last_step > step) state->live[kept++] = state->live[i];
+static void retire(arena *state, oar_buffer *buffer, size_t step) {
+  if (!buffer || !buffer->live || buffer->last_step != step) return;
+  buffer->live = false;
+  gap freed = {buffer->offset, oar_size_add(buffer->offset, room_for(buffer))};
+  gap *next = state->gaps + count_gaps_before(state, freed.offset);
+  if (next < state->gaps + state->gap_count && next->offset == freed.end) {
+    freed.end = next->end;
+    remove_gap(state, next);
   }
-  state->count = kept;
+  if (next > state->gaps && next[-1].end == freed.offset) {
+    freed.offset = (--next)->offset;
+    remove_gap(state, next);
+  }
+  if (freed.end == state->top) {
+    state->top = freed.offset;
+    return;
+  }
+  memmove(next + 1, next, (state->gaps + state->gap_count++ - next) * sizeof(gap));
+  *next = freed;
+}
+
+static void retire_step(arena *state, oar_step *step, size_t index) {
+  for (size_t member = 0; member < step->count; member++) {
+    const oar_node *node = step->calls[member].node;
+    for (size_t i = 0; i < node->inputs.count; i++)
+      retire(state, step->buffers[member].inputs[i], index);
+    for (size_t i = 0; i < node->outputs.count; i++)
+      retire(state, step->buffers[member].outputs[i], index);
+  }
+  retire(state, &step->scratch, index);
 }
 
 /* Whether every input in `buffer` is read at just the element that is being written. */
@@ -53,20 +98,18 @@ static bool can_overwrite(const oar_step *step, const oar_buffer *buffer) {
   return true;
 }
 
-static bool take_over_input(arena *state, const oar_step *step, size_t index, oar_buffer *output) {
+static bool take_over_input(const oar_step *step, size_t index, oar_buffer *output) {
   const oar_node *node = step->calls->node;
   if (step->fusion || !(node->op->flags & OAR_OP_IN_PLACE)) return false;
   for (size_t i = 0; i < node->inputs.count; i++) {
-    const oar_buffer *input = step->buffers->inputs[i];
-    if (!input || input->last_step != index || input->bytes != output->bytes ||
+    oar_buffer *input = step->buffers->inputs[i];
+    if (!input || !input->live || input->last_step != index || input->bytes != output->bytes ||
         !can_overwrite(step, input))
       continue;
-    for (size_t position = 0; position < state->count; position++) {
-      if (state->live[position] != input) continue;
-      output->offset = input->offset;
-      state->live[position] = output;
-      return true;
-    }
+    output->offset = input->offset;
+    output->live = true;
+    input->live = false;
+    return true;
   }
   return false;
 }
@@ -92,8 +135,8 @@ static size_t find_lifetimes(const oar_segment *segment) {
 }
 
 int64_t oar_plan_arena(const oar_segment *segment, bool on_device, oar_zone *zone) {
-  arena state = {oar_zone_alloc_bulk(zone, find_lifetimes(segment), sizeof(oar_buffer *))};
-  if (!state.live) return -1;
+  arena state = {oar_zone_alloc_bulk(zone, find_lifetimes(segment), sizeof(gap))};
+  if (!state.gaps) return -1;
   for (size_t index = 0; index < segment->step_count; index++) {
     oar_step *step = &segment->steps[index];
     const size_t last = step->count - 1;
@@ -101,12 +144,12 @@ int64_t oar_plan_arena(const oar_segment *segment, bool on_device, oar_zone *zon
       oar_buffer *output = step->buffers[last].outputs[i];
       if (!output || output->written || output->form.on_device != on_device) continue;
       output->written = true;
-      if (!output->escapes && !(i == 0 && take_over_input(&state, step, index, output)))
+      if (!output->escapes && !(i == 0 && take_over_input(step, index, output)))
         place(&state, output);
     }
     if (step->scratch.bytes && step->scratch.form.on_device == on_device)
       place(&state, &step->scratch);
-    retire(&state, index);
+    retire_step(&state, step, index);
   }
   return state.extent;
 }

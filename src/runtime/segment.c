@@ -1,4 +1,5 @@
 /* Running a planned segment. */
+#include "base/fence.h"
 #include "base/memory.h"
 #include "runtime/placement.h"
 #include "runtime/plan.h"
@@ -43,7 +44,10 @@ static oar_status allocate_escaping(oar_context *context, const oar_value *value
 }
 
 static void *in_arena(const oar_context *context, oar_buffer *buffer) {
-  if (!buffer->form.on_device) return (char *)context->arena + buffer->offset;
+  if (!buffer->form.on_device) {
+    oar_fence_open((char *)context->arena + buffer->offset, buffer->bytes);
+    return (char *)context->arena + buffer->offset;
+  }
   buffer->address = *(const oar_device_address *)context->device_arena->data;
   buffer->address.offset += buffer->offset;
   return &buffer->address;
@@ -76,6 +80,7 @@ static void size_scratch(const oar_context *context, oar_step *step) {
 }
 
 static void point_step(const oar_context *context, oar_step *step) {
+  oar_fence_off(context->arena, context->arena_bytes);
   for (size_t member = 0; member < step->count; member++) {
     oar_call *call = &step->calls[member];
     point_operands(context, call->inputs, step->buffers[member].inputs, call->node->inputs.count);

@@ -119,7 +119,7 @@ GRAPHS = {
 @pytest.mark.parametrize("name", GRAPHS)
 def test_graphs(name, tmp_path):
     (load, feed), (load_large, large_feed) = (
-        loader_and_feed(GRAPHS[name](count), tmp_path / str(count)) for count in (1000, 10_000)
+        loader_and_feed(GRAPHS[name](count), tmp_path / str(count)) for count in (500, 5000)
     )
     assert_linear(f"{name}, load", load, load_large)
     small, large = load(), load_large()

@@ -6,7 +6,10 @@ foreach(name ${targets})
   add_executable(replay_${name} replay.c fuzz.c ${name}_fuzz.c)
   target_link_libraries(replay_${name} PRIVATE oar_test_support)
   add_dependencies(oar_tests replay_${name})
-  add_test(NAME replay_${name} COMMAND replay_${name} ${CMAKE_CURRENT_SOURCE_DIR}/found/${name}/)
+  set(found ${CMAKE_CURRENT_SOURCE_DIR}/found/${name}/)
+  if(EXISTS ${found})
+    add_test(NAME replay_${name} COMMAND replay_${name} ${found})
+  endif()
 
   # Every build compiles the mutators, so that they keep up with the library.
   file(GLOB mutator ${name}_mutator.c)
