@@ -8,6 +8,9 @@
 #include "graph/graph.h"
 #include "oar/model.h"
 
+/* `auto` without coarse products. Unlike `exact`, it allows Winograd's algorithm. */
+#define OAR_PRECISION_FLOAT_PRODUCTS ((oar_precision)(OAR_PRECISION_FAST + 1))
+
 /* How elements lie in memory. Shapes and axes stay logical. */
 typedef enum {
   OAR_DENSE = 0,

@@ -33,32 +33,35 @@ int64_t oar_chain_thread_bytes(const oar_chain *chain) {
                       sizeof(float));
 }
 
-static double traffic(int64_t height, int64_t width, int64_t channels) {
-  return TRAFFIC_CYCLES * (double)height * (double)(width * channels + ROW_START_FLOATS);
+static double traffic(oar_tile_size size, int64_t channels) {
+  return TRAFFIC_CYCLES * (double)size.height * (double)(size.width * channels + ROW_START_FLOATS);
 }
 
 /* Fills in the memory and the cycles of a chain whose tile is chosen. */
 static void estimate(oar_chain *chain, const oar_stage *stages, const machine *on) {
   const oar_stage *last = &stages[chain->count - 1];
-  int64_t height = chain->tile_height, width = chain->tile_width, buffers = 0;
-  double cycles = traffic(height, width, last->out_channels);
+  /* The lowest bit of the steps between tiles, of which there are none along a whole axis. */
+  const int64_t steps = (chain->tile_height < last->y.out ? chain->tile_height : 0) |
+                        (chain->tile_width < last->x.out ? chain->tile_width : 0) | INT32_MIN;
+  oar_tile_size size = {chain->tile_height, chain->tile_width, steps & -steps};
+  int64_t gathered = 0;
+  double cycles = traffic(size, last->out_channels);
   for (size_t i = chain->count; i-- > 0;) {
-    const oar_stage_cost cost = oar_stage_estimate(&stages[i], height, width);
-    height = cost.height;
-    width = cost.width;
+    const oar_stage_cost cost = oar_stage_estimate(&stages[i], size);
+    size = cost.input;
     cycles += cost.cycles;
     chain->scratch_floats = oar_max(chain->scratch_floats, cost.scratch_floats);
+    if (stages[i].costs.gathers) gathered = oar_max(gathered, cost.scratch_floats);
     if (i == 0) break;
     int64_t *buffer = &chain->buffer_floats[(i - 1) % 2];
-    *buffer = oar_max(*buffer, aligned_floats(height * width * stages[i].in_channels));
-    buffers++;
+    *buffer = oar_max(*buffer, aligned_floats(size.height * size.width * stages[i].in_channels));
   }
-  cycles = cycles / (double)chain->channel_parts + traffic(height, width, stages->in_channels);
-  /* Scratch that does not grow with the tile is no reason to shrink it. */
-  const double resident = (double)chain->buffer_floats[0] + (double)chain->buffer_floats[1] +
-                          (double)(chain->scratch_floats - stages->costs.scratch_floats);
+  cycles = cycles / (double)chain->channel_parts + traffic(size, stages->in_channels);
+  /* Winograd's scratch does not grow with the tile, so is no reason to shrink it. */
+  const double resident =
+      (double)chain->buffer_floats[0] + (double)chain->buffer_floats[1] + (double)gathered;
   const double spilled = fmax(resident - on->cache_bytes / sizeof(float), 0);
-  cycles += 3 * (double)(buffers + 1) * TRAFFIC_CYCLES * spilled;
+  cycles += 3 * (double)chain->count * TRAFFIC_CYCLES * spilled;
   const int64_t tiles = on->images * oar_ceil_div(last->y.out, chain->tile_height) *
                         oar_ceil_div(last->x.out, chain->tile_width) * chain->channel_parts;
   /* Cores run unevenly, so the last tile tends to leave the others waiting. */

@@ -99,35 +99,51 @@ void oar_stage_set_costs(oar_stage *stage) {
   }
 }
 
-static int64_t input_size(const oar_stage *stage, const oar_stage_axis *axis, int64_t outputs) {
+/* The most outputs that the whole units round a span can hold. Units are powers of two. */
+static int64_t covered(const oar_stage_axis *axis, int64_t outputs, int64_t unit, bool aligned) {
+  return (oar_min(outputs + (aligned ? 0 : unit - 1), axis->out) + unit - 1) & -unit;
+}
+
+static int64_t input_size(const oar_stage *stage, const oar_stage_axis *axis, int64_t outputs,
+                          int64_t alignment) {
   if (stage->kind == OAR_STAGE_SPREAD)
-    return oar_min((outputs + 2 * axis->stride - 2) / axis->stride, axis->in);
-  /* Winograd's tiles may overhang at both ends. */
+    return oar_min(
+        oar_ceil_div(outputs + (alignment % axis->stride ? axis->stride - 1 : 0), axis->stride),
+        axis->in);
   if (stage->kind == OAR_STAGE_WINOGRAD)
-    outputs += 2 * (OAR_WINOGRAD_TILE - 1) + OAR_WINOGRAD_PIECE - 1;
+    outputs += oar_round_up(axis->kernel, OAR_WINOGRAD_PIECE) - axis->kernel;
   return oar_clamp(extent(axis, outputs), 0, axis->in);
 }
 
-/* Units are powers of two, and this is hot enough for a division to show. */
-static int64_t units_in(int64_t size, int64_t unit) {
-  return (size + unit - 1) >> __builtin_ctzll(unit);
+static int64_t input_alignment(const oar_stage *stage, int64_t alignment) {
+  const int64_t stride = stage->y.stride;
+  if (stage->kind == OAR_STAGE_SPREAD)
+    return stride == stage->x.stride && alignment % stride == 0 ? alignment / stride : 1;
+  return stage->y.pad == 0 && stage->x.pad == 0 ? alignment : 1;
 }
 
-oar_stage_cost oar_stage_estimate(const oar_stage *stage, int64_t height, int64_t width) {
+oar_stage_cost oar_stage_estimate(const oar_stage *stage, oar_tile_size size) {
   const oar_stage_costs *costs = &stage->costs;
-  const int64_t units = units_in(height, costs->unit_height) * units_in(width, costs->unit_width);
+  const bool transforms = stage->kind == OAR_STAGE_WINOGRAD,
+             aligned = !transforms || size.alignment % OAR_WINOGRAD_TILE == 0;
+  const int64_t all_rows = covered(&stage->y, size.height, costs->unit_height, aligned),
+                all_columns = covered(&stage->x, size.width, costs->unit_width, aligned);
+  const int64_t units =
+      all_rows * all_columns >> __builtin_ctzll(costs->unit_height * costs->unit_width);
   const int64_t passes =
       units <= costs->units_in_pass ? 1 : oar_ceil_div(units, costs->units_in_pass);
+  const int64_t height = all_rows, width = transforms ? all_columns : size.width;
   const int64_t gathered = costs->gathers
                                ? oar_size_mul(oar_min(padded_pixels(stage, height, width),
                                                       tap_pixels(stage, height, width)),
                                               stage->in_channels)
                                : 0;
-  return (oar_stage_cost){input_size(stage, &stage->y, height), input_size(stage, &stage->x, width),
-                          oar_max(gathered, costs->scratch_floats),
-                          TILE_CYCLES + (double)units * costs->unit_cycles +
-                              (double)passes * costs->pass_cycles +
-                              (double)gathered * (1 / COPIED_FLOATS)};
+  return (oar_stage_cost){
+      {input_size(stage, &stage->y, height, size.alignment),
+       input_size(stage, &stage->x, width, size.alignment), input_alignment(stage, size.alignment)},
+      oar_max(gathered, costs->scratch_floats),
+      TILE_CYCLES + (double)units * costs->unit_cycles + (double)passes * costs->pass_cycles +
+          (double)gathered * (1 / COPIED_FLOATS)};
 }
 
 /* `count` input positions from `first`, `step` apart. */

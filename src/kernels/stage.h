@@ -100,13 +100,19 @@ static inline oar_rect oar_stage_output(const oar_stage *stage) {
 /* The inputs that a rectangle of outputs reads, padding left out. */
 oar_rect oar_stage_input(const oar_stage *stage, oar_rect rect);
 
-/* What a stage takes for a rectangle of that size. */
+/* The size of some rectangles, and a number of which all their first rows and columns are
+ * multiples. */
 typedef struct {
-  int64_t height, width; /* of its input, at most */
+  int64_t height, width, alignment;
+} oar_tile_size;
+
+/* What a stage takes for such a rectangle. */
+typedef struct {
+  oar_tile_size input; /* at most */
   int64_t scratch_floats;
   double cycles;
 } oar_stage_cost;
-oar_stage_cost oar_stage_estimate(const oar_stage *stage, int64_t height, int64_t width);
+oar_stage_cost oar_stage_estimate(const oar_stage *stage, oar_tile_size size);
 
 typedef struct {
   int64_t image;

@@ -126,9 +126,8 @@ bool oar_winograd_pays(const oar_stage *stage) {
   transformed.kind = OAR_STAGE_WINOGRAD;
   oar_winograd_set_costs(&transformed);
   /* On half the map, as two threads would share it. */
-  const int64_t height = oar_ceil_div(stage->y.out, 2);
-  return oar_stage_estimate(&transformed, height, stage->x.out).cycles <
-         oar_stage_estimate(stage, height, stage->x.out).cycles;
+  const oar_tile_size half = {oar_ceil_div(stage->y.out, 2), stage->x.out, TILE};
+  return oar_stage_estimate(&transformed, half).cycles < oar_stage_estimate(stage, half).cycles;
 }
 
 /* Tiles [first, first + count) of those that cover a rectangle, row by row. */

@@ -9,7 +9,8 @@
 #define ROWS_MIN_COLUMNS 48
 
 oar_product_kind oar_product_kind_for(oar_precision precision, int64_t depth, int64_t columns) {
-  if (precision == OAR_PRECISION_EXACT) return OAR_PRODUCT_F32;
+  if (precision == OAR_PRECISION_EXACT || precision == OAR_PRECISION_FLOAT_PRODUCTS)
+    return OAR_PRODUCT_F32;
   if (oar_split_pays(depth, columns)) return OAR_PRODUCT_SPLIT_BF16;
   if (precision == OAR_PRECISION_FAST && depth >= ROWS_MIN_DEPTH && columns >= ROWS_MIN_COLUMNS)
     return OAR_PRODUCT_I16_ROWS;

@@ -7,6 +7,7 @@
 #include "runtime/block.h"
 #include "runtime/placement.h"
 #include "runtime/plan.h"
+#include "runtime/precision.h"
 
 /* Folding is an optimisation, so a node that needs more than this is left for the run. */
 #define FOLDING_MEMORY_LIMIT ((size_t)256 << 20)
@@ -106,14 +107,15 @@ static oar_status prepare_block(oar_graph *graph, const oar_block *block, const 
   return OAR_OK;
 }
 
-oar_status oar_graph_compile(oar_graph *graph, const oar_team *team, oar_precision precision,
+oar_status oar_graph_compile(oar_graph *graph, const oar_team *team, oar_precision *precision,
                              oar_place place, oar_error *err) {
-  OAR_TRY(optimise(graph, team, precision, place, err));
+  OAR_TRY(optimise(graph, team, *precision, place, err));
+  OAR_TRY(oar_settle_precision(graph, precision, err));
   oar_zone working = {0};
-  const oar_status status =
-      prepare_block(graph, &graph->body,
-                    &(oar_call){.team = team, .precision = precision, .zone = &working, .err = err},
-                    place.kind != OAR_PLACE_CPU);
+  const oar_status status = prepare_block(
+      graph, &graph->body,
+      &(oar_call){.team = team, .precision = *precision, .zone = &working, .err = err},
+      place.kind != OAR_PLACE_CPU);
   oar_zone_clear(&working);
   return status;
 }

@@ -26,7 +26,7 @@ static oar_status make_ready(oar_executable *self, oar_place place, oar_error *e
   if (place.kind != OAR_PLACE_CPU) OAR_TRY(oar_device_open(place, &device, err));
   oar_team team;
   oar_team_acquire(&team, self->threads);
-  const oar_status status = oar_graph_compile(self->graph, &team, self->precision, place, err);
+  const oar_status status = oar_graph_compile(self->graph, &team, &self->precision, place, err);
   oar_team_release(&team);
   if (status != OAR_OK || !device) return status;
   return oar_placement_create(self->graph, device, &self->placement, err);

@@ -18,7 +18,6 @@
 /* Stands in for squares that underflow, and keeps a block of zeros from dividing by 0. */
 #define SQUARES_FLOOR 1e-35f
 
-#define CACHE_LINE 64
 #define MAX_BLOCKS (OAR_GEMM_CHUNK / OAR_GEMM_BLOCK)
 
 typedef __typeof__(VEC_X86(cvtps_epi32)((vec){0})) native_ivec;

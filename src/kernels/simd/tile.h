@@ -6,6 +6,7 @@
 #include "kernels/simd/vec_math.h"
 #include "kernels/unary.h"
 
+#define CACHE_LINE 64
 #define TILE_MAX_ROWS 8
 #define TILE_MAX_VECTORS 3
 #define TILE_MAX_SUMS (TILE_MAX_ROWS * TILE_MAX_VECTORS)

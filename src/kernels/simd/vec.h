@@ -75,13 +75,22 @@ OAR_INLINE void vec_store_part(float *to, vec x, int64_t count) {
 #if defined(__AVX512F__)
   _mm512_mask_storeu_ps(to, (__mmask16)((1u << count) - 1), x);
 #else /* AVX2's masked store is very slow on AMD. */
-  float lanes[VEC_LANES];
-  vec_store(lanes, x);
-  int64_t done = 0;
-  VEC_UNROLL for (int piece = VEC_LANES; piece > 0; piece /= 2) {
-    if (count & piece) memcpy(to + done, lanes + done, piece * sizeof(float));
-    done += count & piece;
+  typedef float quad __attribute__((vector_size(16)));
+  quad rest = __builtin_shufflevector(x, x, 0, 1, 2, 3);
+  VEC_UNROLL for (int done = 0; done < VEC_LANES; done += 4) {
+    if (count < 4) break;
+    memcpy(to, &rest, sizeof rest);
+    rest =
+        __builtin_shufflevector(x, x, VEC_LANES - 4, VEC_LANES - 3, VEC_LANES - 2, VEC_LANES - 1);
+    to += 4;
+    count -= 4;
   }
+  if (count & 2) {
+    memcpy(to, &rest, 2 * sizeof(float));
+    rest = __builtin_shufflevector(rest, rest, 2, 3, 2, 3);
+    to += 2;
+  }
+  if (count & 1) *to = rest[0];
 #endif
 }
 
