@@ -96,7 +96,7 @@ static layer random_dense(map_size in) {
       random_axis(in.height, sometimes(kernel, 1, 4), sometimes(1, 2, 3), sometimes(1, 2, 7)),
       random_axis(in.width, sometimes(kernel, 1, 5), sometimes(1, 2, 3), sometimes(1, 2, 7)),
       in.channels, groups * random_between(1, 60 / groups), groups,
-      .product = (oar_product_kind)sometimes(OAR_PRODUCT_F32, 1, 2)});
+      .product = (oar_product_kind)sometimes(OAR_PRODUCT_F32, 1, OAR_PRODUCT_SPLIT_BF16)});
 }
 
 static layer random_depthwise(map_size in) {
