@@ -9,7 +9,7 @@
 #define OAR_GEMM_ROWS 96
 /* The int16 product takes this much of the depth at a time. */
 #define OAR_GEMM_CHUNK 512
-/* The depth that shares a scale in OAR_PRODUCT_I16_BLOCKS. */
+/* The depth that shares a scale in OAR_PRODUCT_I16_BLOCKS; twice that from a depth of one chunk. */
 #define OAR_GEMM_BLOCK 32
 
 /* The int16 product's depth is padded with zeros to a multiple of this. */

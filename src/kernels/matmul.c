@@ -19,8 +19,9 @@ static oar_product_kind available(oar_product_kind kind, int64_t depth) {
              : OAR_PRODUCT_F32;
 }
 
-static int64_t block_of(oar_product_kind kind) {
-  return kind == OAR_PRODUCT_I16_BLOCKS ? OAR_GEMM_BLOCK : OAR_GEMM_CHUNK;
+static int64_t block_of(oar_product_kind kind, int64_t depth) {
+  if (kind != OAR_PRODUCT_I16_BLOCKS) return OAR_GEMM_CHUNK;
+  return depth >= OAR_GEMM_CHUNK ? 2 * OAR_GEMM_BLOCK : OAR_GEMM_BLOCK;
 }
 
 /* The width that fills the registers best, unless it would leave a last panel of one vector. */
@@ -40,7 +41,7 @@ int64_t oar_packed_bytes(int64_t depth, int64_t columns, oar_product_kind kind) 
                         oar_size_mul(oar_split_words(depth, columns), sizeof(float)));
   }
   const int64_t integers =
-      available(kind, depth) ? oar_int16_column_words(depth, block_of(kind)) : 0;
+      available(kind, depth) ? oar_int16_column_words(depth, block_of(kind, depth)) : 0;
   return oar_size_mul(oar_size_mul(depth + integers, oar_round_up(columns, oar_gemm()->lanes)),
                       sizeof(float));
 }
@@ -71,7 +72,7 @@ oar_packed oar_pack(const oar_team *team, void *memory, const float *b, int64_t 
   kind = available(kind, depth);
   const int width = choose_panel_width(columns, kind);
   pack_job job = {
-      {depth, columns, kind, width, memory, block_of(kind)}, b, depth_stride, column_stride};
+      {depth, columns, kind, width, memory, block_of(kind, depth)}, b, depth_stride, column_stride};
   if (depth == 0 || columns == 0) return job.packed;
   job.packed.words = (char *)memory + oar_packed_bytes(depth, columns, OAR_PRODUCT_F32);
   oar_parallel_ranges(team, oar_ceil_div(columns, width),

@@ -4,7 +4,7 @@
 
 #include "graph/call.h"
 
-extern const oar_fusion oar_fusion_conv_chain;
+extern const oar_fusion oar_fusion_conv_chain, oar_fusion_product_softmax;
 
 const oar_fusion *oar_fusion_find(const char *name);
 

@@ -1,6 +1,5 @@
 /* Groups each straight run of convolutions, with the additions and channel scales along it, a
  * concatenation at its start, and the upsampling of what is added or concatenated. */
-#include <math.h>
 
 #include "passes/group.h"
 
@@ -24,18 +23,10 @@ static bool is_map(const oar_value *value) {
   return value->declared.rank == 4 && !oar_declared_single_pixel(value) && !value->constant;
 }
 
-/* The nearest upsampling, by powers of two, that makes `value` for one reader. */
+/* The upsampling that makes `value` for one reader. */
 static oar_node *upsampling_of(const oar_block *block, const oar_value *value) {
   oar_node *node = oar_free_producer(block, value);
-  if (!oar_node_is(node, "nearest_interp|nearest_interp_v2") ||
-      OAR_ATTR_OF(node, bool, "align_corners"))
-    return NULL;
-  const oar_floats scale = OAR_ATTR_OF(node, oar_floats, "scale");
-  int exponent;
-  for (size_t i = 0; i < scale.count; i++) {
-    if (frexp(scale.items[i], &exponent) != 0.5 || exponent < 1) return NULL;
-  }
-  return scale.count && OAR_ATTR_OF(node, int, "data_layout") % 2 == 0 ? node : NULL;
+  return oar_is_whole_upsampling(node) ? node : NULL;
 }
 
 /* Which input of an addition or a scaling lies on the run, or -1. */

@@ -1,5 +1,6 @@
 #include "passes/match.h"
 
+#include <math.h>
 #include <string.h>
 
 bool oar_node_is(const oar_node *node, const char *names) {
@@ -65,12 +66,60 @@ float *oar_own_weights(const oar_pass *pass, oar_node *node, const char *slot) {
              : NULL;
 }
 
-float *oar_own_bias(const oar_pass *pass, oar_node *node, int64_t channels) {
-  if (oar_node_input(node, "Bias")) return oar_own_weights(pass, node, "Bias");
+float *oar_new_weights(const oar_pass *pass, oar_node *node, const char *slot,
+                       const oar_shape *shape) {
   oar_tensor *zeros;
-  return oar_tensor_create(OAR_F32, 1, &channels, &zeros, NULL) == OAR_OK
-             ? set_weights(pass, node, "Bias", zeros)
+  return oar_tensor_create(OAR_F32, shape->rank, shape->dims, &zeros, NULL) == OAR_OK
+             ? set_weights(pass, node, slot, zeros)
              : NULL;
+}
+
+float *oar_own_bias(const oar_pass *pass, oar_node *node, int64_t channels) {
+  return oar_node_input(node, "Bias") ? oar_own_weights(pass, node, "Bias")
+                                      : oar_new_weights(pass, node, "Bias", &OAR_SHAPE(channels));
+}
+
+oar_node *oar_copy_node(const oar_pass *pass, const oar_node *node, oar_value *input,
+                        const oar_value *like) {
+  oar_node *copy = oar_graph_add_node(pass->graph, node->op);
+  oar_value *result = oar_graph_add_value(pass->graph, like->name);
+  if (!copy || !result || !oar_node_add_output(pass->graph, copy, 0, result)) return NULL;
+  copy->attrs = node->attrs;
+  result->dtype = like->dtype;
+  result->declared = like->declared;
+  for (size_t i = 0; i < node->inputs.count; i++) {
+    oar_value *value = i ? node->inputs.items[i].value : input;
+    value->use_count++;
+    if (!oar_node_add_input(pass->graph, copy, node->inputs.items[i].slot, value)) return NULL;
+  }
+  return copy;
+}
+
+bool oar_insert_node(const oar_pass *pass, oar_block *block, size_t position, oar_node *node) {
+  if (!oar_block_append(pass->graph, block, node)) return false;
+  memmove(block->nodes + position + 1, block->nodes + position,
+          (block->node_count - position - 1) * sizeof node);
+  block->nodes[position] = node;
+  return true;
+}
+
+bool oar_is_linear_pointwise(const oar_node *node) {
+  if (!oar_is_linear_conv(node) || !oar_ints_are_all(OAR_ATTR_OF(node, oar_ints, "paddings"), 0))
+    return false;
+  const int64_t *dims = oar_node_input(node, "Filter")->constant->shape.dims;
+  return dims[2] == 1 && dims[3] == 1;
+}
+
+bool oar_is_whole_upsampling(const oar_node *node) {
+  if (!oar_node_is(node, "nearest_interp|nearest_interp_v2") || !oar_node_is_plain(node) ||
+      OAR_ATTR_OF(node, bool, "align_corners"))
+    return false;
+  const oar_floats scale = OAR_ATTR_OF(node, oar_floats, "scale");
+  int exponent;
+  for (size_t i = 0; i < scale.count; i++) {
+    if (frexp(scale.items[i], &exponent) != 0.5 || exponent < 1) return false;
+  }
+  return scale.count && OAR_ATTR_OF(node, int, "data_layout") % 2 == 0;
 }
 
 bool oar_is_linear_conv(const oar_node *node) {

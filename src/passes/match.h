@@ -37,6 +37,16 @@ float *oar_own_weights(const oar_pass *pass, oar_node *node, const char *slot);
 /* The same for the bias, which starts as zeros if there is none. */
 float *oar_own_bias(const oar_pass *pass, oar_node *node, int64_t channels);
 
+/* Puts a new constant of zeros in a slot. NULL when out of memory. */
+float *oar_new_weights(const oar_pass *pass, oar_node *node, const char *slot,
+                       const oar_shape *shape);
+
+/* A plain node's twin, in no block yet, that reads `input` first and writes a new value declared as
+ * `like` is. NULL when out of memory. */
+oar_node *oar_copy_node(const oar_pass *pass, const oar_node *node, oar_value *input,
+                        const oar_value *like);
+bool oar_insert_node(const oar_pass *pass, oar_block *block, size_t position, oar_node *node);
+
 /* Makes `producer` write what the node at `position` wrote, and removes that node. */
 void oar_absorb(oar_block *block, size_t position, oar_node *producer);
 
@@ -59,6 +69,11 @@ static inline bool oar_conv_is_nchw(const oar_node *conv) {
 /* A plain NCHW convolution with constant weights, no stride, no dilation and no activation. The
  * node may be NULL. */
 bool oar_is_linear_conv(const oar_node *node);
+/* One of those that is 1 x 1, with no padding. */
+bool oar_is_linear_pointwise(const oar_node *node);
+
+/* A plain NCHW nearest upsampling by powers of two. The node may be NULL. */
+bool oar_is_whole_upsampling(const oar_node *node);
 
 /* Whether it uses its stored statistics, not those of the batch. */
 bool oar_batch_norm_is_frozen(const oar_node *node);

@@ -37,11 +37,14 @@ oar_status oar_passes_run(const oar_pass *pass) {
       {oar_fold_affine},
       {oar_merge_branches},
       {oar_remove_dead_nodes},
+      {oar_pointwise_before_upsampling, .cpu_only = true},
+      {oar_remove_dead_nodes},
       {oar_fuse_activations},
       {oar_remove_dead_nodes},
       {oar_merge_shortcut_gates},
       {oar_pool_before_pointwise, .cpu_only = true},
       {oar_group_convolutions},
+      {oar_group_product_softmax, .cpu_only = true},
       {oar_find_per_image_nodes, .cpu_only = true},
   };
   OAR_TRY(oar_graph_analyse(pass->graph, pass->err));

@@ -4,7 +4,7 @@
 #include "runtime/block.h"
 
 /* Small images go together until they have this many elements, which repays planning them. */
-#define PART_ELEMENTS 8192
+#define PART_ELEMENTS 24576
 
 typedef struct {
   oar_context *context;
@@ -112,9 +112,12 @@ oar_status oar_run_by_image(oar_context *context, const oar_graph *graph, size_t
   const oar_tensor *batch = all.batch.tensor;
   if (!batch || batch->shape.rank != 4 || batch->lod.count || oar_tensor_count(batch) == 0)
     return OAR_OK;
-  all.part_images = oar_ceil_div(PART_ELEMENTS, oar_shape_product(&batch->shape, 1, 4));
+  const int64_t most_images = oar_ceil_div(PART_ELEMENTS, oar_shape_product(&batch->shape, 1, 4));
+  /* An even number of parts suits most teams. It must not depend on this one, or bits might. */
+  all.part_images = oar_ceil_div(batch->shape.dims[0],
+                                 oar_round_up(oar_ceil_div(batch->shape.dims[0], most_images), 2));
   all.parts = oar_ceil_div(batch->shape.dims[0], all.part_images);
-  if (all.parts < 2) return OAR_OK;
+  if (batch->shape.dims[0] <= most_images) return OAR_OK;
 
   all.values = oar_calloc(nodes, sizeof *all.values);
   for (size_t position = 0; all.values && position < nodes; position++) {

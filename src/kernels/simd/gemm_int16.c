@@ -146,21 +146,22 @@ OAR_INLINE float scale_blocks(const float *a, int64_t depth, int64_t block, int 
   return sums[0] + sums[1] + sums[2] + sums[3];
 }
 
+OAR_INLINE float scale_short_blocks(const float *a, int64_t depth, int64_t block, int16_row *row) {
+  float total = 0;
+  int64_t k = 0;
+  for (; k + 4 * block <= depth; k += 4 * block)
+    total += scale_blocks(a + k, 4 * block, block, 4, row->pairs + k / 2, row->scales + k / block);
+  if (k < depth)
+    total += scale_blocks(a + k, depth - k, block, 4, row->pairs + k / 2, row->scales + k / block);
+  return total;
+}
+
 /* False if the row must be multiplied in float32. */
 static bool scale_row(const float *a, int64_t depth, int64_t block, int16_row *row) {
-  enum { FOUR = 4 * OAR_GEMM_BLOCK };
-  float total = 0;
-  if (block == OAR_GEMM_BLOCK) {
-    int64_t k = 0;
-    for (; k + FOUR <= depth; k += FOUR)
-      total += scale_blocks(a + k, FOUR, OAR_GEMM_BLOCK, 4, row->pairs + k / 2,
-                            row->scales + k / OAR_GEMM_BLOCK);
-    if (k < depth)
-      total += scale_blocks(a + k, depth - k, OAR_GEMM_BLOCK, 4, row->pairs + k / 2,
-                            row->scales + k / OAR_GEMM_BLOCK);
-  } else {
-    total = scale_blocks(a, depth, depth, 1, row->pairs, row->scales);
-  }
+  const float total = block == OAR_GEMM_BLOCK ? scale_short_blocks(a, depth, OAR_GEMM_BLOCK, row)
+                      : block == 2 * OAR_GEMM_BLOCK
+                          ? scale_short_blocks(a, depth, 2 * OAR_GEMM_BLOCK, row)
+                          : scale_blocks(a, depth, depth, 1, row->pairs, row->scales);
   return total <= MOST_SQUARES && (total >= LEAST_SQUARES || all_zero(a, depth));
 }
 
