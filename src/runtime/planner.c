@@ -184,8 +184,8 @@ oar_status oar_plan_segment(oar_context *context, const oar_block *block, size_t
   planner plan = {context, segment};
   *segment = (oar_segment){.end = begin};
   const oar_node *first = block->nodes[begin];
-  for (const oar_port *port = first->inputs.items; port < first->inputs.items + first->inputs.count;
-       port++) {
+  for (size_t i = 0; i < first->inputs.count; i++) {
+    const oar_port *port = &first->inputs.items[i];
     if (oar_node_input_flags(first, port) & OAR_SLOT_SIZES)
       OAR_TRY(oar_context_densify(context, port->value));
   }

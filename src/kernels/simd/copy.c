@@ -100,8 +100,10 @@ OAR_INLINE void move_item(const char *source, char *target, int64_t bytes) {
     move_ends(source, target, bytes, 8);
   } else if (bytes >= 4) {
     move_ends(source, target, bytes, 4);
-  } else { /* 3: the powers of two are constants */
+  } else if (bytes >= 2) {
     move_ends(source, target, bytes, 2);
+  } else {
+    *target = *source;
   }
 }
 

@@ -6,6 +6,11 @@
 #include "kernels/simd/vec_math.h"
 #include "kernels/unary.h"
 
+#if defined(OAR_SANITIZED) /* a checked copy for each size of tile takes minutes to compile */
+#undef OAR_INLINE
+#define OAR_INLINE static inline
+#endif
+
 #define CACHE_LINE 64
 #define TILE_MAX_ROWS 8
 #define TILE_MAX_VECTORS 3

@@ -31,10 +31,8 @@
 #define VEC_REGISTERS 16
 #endif
 
-#if defined(OAR_SANITIZED) /* unrolling and inlining their checks takes minutes */
+#if defined(OAR_SANITIZED) /* unrolling their checks takes minutes */
 #define VEC_UNROLL
-#undef OAR_INLINE
-#define OAR_INLINE static inline
 #else
 #define VEC_UNROLL _Pragma("GCC unroll 32")
 #endif
