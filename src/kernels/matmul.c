@@ -160,13 +160,19 @@ void oar_matmul(const oar_team *team, const oar_product *product) {
   /* A lone row is bound by reading B, which takes about as long as three rows of arithmetic. */
   if (team && (double)(rows + 3) * oar_gemm_row_cycles(b) < LEAST_SHARED_CYCLES) team = NULL;
   const int threads = team ? team->size : 1;
-  /* Threads share out the larger operand, so that only the smaller is read more than once. */
+  /* Threads share out the rows, which then stay in one core's cache from layer to layer, unless
+   * there are too few to repay each thread's reading all of B. */
   const int64_t panels = oar_ceil_div(b->columns, column_unit(b));
-  const bool by_columns = rows < b->columns && panels >= threads;
+  const bool tiled = b->kind == OAR_PRODUCT_SPLIT_BF16; /* fast enough to be bound by reading B */
+  const bool by_columns =
+      rows < b->columns && (tiled || rows < threads * OAR_GEMM_ROWS / 2) && panels >= threads;
   const int64_t column_parts = by_columns ? threads : 1;
   const int64_t wanted_blocks =
       oar_round_up(oar_ceil_div(rows, OAR_GEMM_ROWS), threads / column_parts);
-  const int64_t row_unit = b->kind == OAR_PRODUCT_SPLIT_BF16 ? OAR_AMX_SIDE : OAR_GEMM_ROWS / 4;
+  /* Whole tiles of rows, unless rounding to them would leave a thread short of work. */
+  const int64_t row_unit = tiled                         ? OAR_AMX_SIDE
+                           : wanted_blocks > 4 * threads ? OAR_GEMM_ROWS / 4
+                                                         : 2;
   const int64_t block_rows = oar_round_up(oar_ceil_div(rows, wanted_blocks), row_unit);
   product_job job = {product, block_rows, oar_ceil_div(rows, block_rows), column_parts};
   oar_parallel_for(team, job.row_blocks * column_parts, multiply_block, &job);
