@@ -225,7 +225,7 @@ static oar_status build(machine *m) {
 }
 
 static oar_status step_to_mark(machine *m, oar_pickle_opcode opcode) {
-  size_t count;
+  size_t count = 0;
   OAR_TRY(pop_mark(m, &count));
   switch (opcode) {
     case PICKLE_TUPLE: return collect(m, OAR_TREE_TUPLE, OAR_HINT_NONE, count);
