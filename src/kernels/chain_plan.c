@@ -8,6 +8,8 @@
 /* Cycles for one core to move a float to or from memory beyond L2, and the cost of a barrier. */
 #define TRAFFIC_CYCLES 0.35
 #define BARRIER_CYCLES 2500.0
+/* A map of more floats than this does not stay in L3 either, and costs twice that to move. */
+#define DISTANT_FLOATS (4 << 20)
 /* What starting a new stretch of memory costs, as floats moved. It favours wide tiles. */
 #define ROW_START_FLOATS 128
 /* A tile's buffers may take this share of L2. The weights and the chain's two ends need the rest.
@@ -33,8 +35,9 @@ int64_t oar_chain_thread_bytes(const oar_chain *chain) {
                       sizeof(float));
 }
 
-static double traffic(oar_tile_size size, int64_t channels) {
-  return TRAFFIC_CYCLES * (double)size.height * (double)(size.width * channels + ROW_START_FLOATS);
+static double traffic(oar_tile_size size, int64_t channels, int64_t map_pixels) {
+  return (map_pixels * channels > DISTANT_FLOATS ? 2 : 1) * TRAFFIC_CYCLES * (double)size.height *
+         (double)(size.width * channels + ROW_START_FLOATS);
 }
 
 /* Fills in the memory and the cycles of a chain whose tile is chosen. */
@@ -45,7 +48,7 @@ static void estimate(oar_chain *chain, const oar_stage *stages, const machine *o
                         (chain->tile_width < last->x.out ? chain->tile_width : 0) | INT32_MIN;
   oar_tile_size size = {chain->tile_height, chain->tile_width, steps & -steps};
   int64_t gathered = 0;
-  double cycles = traffic(size, last->out_channels);
+  double cycles = traffic(size, last->out_channels, last->y.out * last->x.out);
   for (size_t i = chain->count; i-- > 0;) {
     const oar_stage_cost cost = oar_stage_estimate(&stages[i], size);
     size = cost.input;
@@ -56,7 +59,8 @@ static void estimate(oar_chain *chain, const oar_stage *stages, const machine *o
     int64_t *buffer = &chain->buffer_floats[(i - 1) % 2];
     *buffer = oar_max(*buffer, aligned_floats(size.height * size.width * stages[i].in_channels));
   }
-  cycles = cycles / (double)chain->channel_parts + traffic(size, stages->in_channels);
+  cycles = cycles / (double)chain->channel_parts +
+           traffic(size, stages->in_channels, stages->y.in * stages->x.in);
   /* Winograd's scratch does not grow with the tile, so is no reason to shrink it. */
   const double resident =
       (double)chain->buffer_floats[0] + (double)chain->buffer_floats[1] + (double)gathered;
@@ -91,7 +95,15 @@ static oar_chain cut(const oar_stage *stages, size_t count, const machine *on, i
 /* Starts from whole images, and halves the tile's height or its width for as long as one pays. */
 static oar_chain choose_tiles(const oar_stage *stages, size_t count, const machine *on) {
   int64_t down = 1, across = 1;
-  oar_chain best = cut(stages, count, on, 1, 1, 1), tried = best;
+  oar_chain best = cut(stages, count, on, 1, 1, 1);
+  /* Far from fitting the cache, every cut looks alike, so these just keep the tile's halo small. */
+  while ((double)(best.buffer_floats[0] + best.buffer_floats[1]) * sizeof(float) >
+             4 * on->cache_bytes &&
+         down * across < oar_rect_area(oar_stage_output(&stages[count - 1]))) {
+    *(2 * best.tile_height > best.tile_width ? &down : &across) *= 2;
+    best = cut(stages, count, on, down, across, 1);
+  }
+  oar_chain tried = best;
   for (;;) {
     const oar_chain shorter = cut(stages, count, on, 2 * down, across, 1),
                     narrower = cut(stages, count, on, down, 2 * across, 1);
