@@ -129,6 +129,8 @@ OAR_API oar_status oar_tree_add(oar_state *state, oar_tree *dict, oar_tree *key,
 
 OAR_API oar_tree_kind oar_tree_kind_of(const oar_tree *value);
 OAR_API oar_tree_hint oar_tree_hint_of(const oar_tree *value);
+/* False for a value that has only one place among the containers. */
+OAR_API bool oar_tree_may_be_shared(const oar_tree *value);
 OAR_API int64_t oar_tree_int(const oar_tree *value); /* of a bool too */
 OAR_API double oar_tree_float(const oar_tree *value);
 /* A zero byte follows them. `size` may be NULL. */

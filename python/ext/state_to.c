@@ -102,7 +102,8 @@ static PyObject *make(converter *c, const oar_tree *tree) {
 static PyObject *convert(converter *c, const oar_tree *tree) {
   size_t size;
   const bool is_short = oar_tree_bytes(tree, &size) && size <= LONGEST_UNSHARED_STRING;
-  if (is_short || oar_tree_kind_of(tree) <= OAR_TREE_FLOAT) return make(c, tree);
+  if (!oar_tree_may_be_shared(tree) || is_short || oar_tree_kind_of(tree) <= OAR_TREE_FLOAT)
+    return make(c, tree);
   PyObject *address = PyLong_FromVoidPtr((void *)tree);
   if (!address) return NULL;
   PyObject *object = Py_XNewRef(PyDict_GetItem(c->made, address));

@@ -19,8 +19,10 @@ void *oar_map_get(const oar_map *map, const char *key) {
   return map->count ? probe(map, key)->value : NULL;
 }
 
-static bool grow(oar_map *map) {
-  oar_map grown = {.capacity = map->capacity ? 2 * map->capacity : 16, .count = map->count};
+bool oar_map_reserve(oar_map *map, size_t count) {
+  if (2 * count <= map->capacity) return true;
+  oar_map grown = {.capacity = 16, .count = map->count};
+  while (grown.capacity < 2 * count) grown.capacity *= 2;
   grown.entries = oar_calloc(grown.capacity, sizeof(oar_map_entry));
   if (!grown.entries) return false;
   for (size_t i = 0; i < map->capacity; i++) {
@@ -32,7 +34,7 @@ static bool grow(oar_map *map) {
 }
 
 bool oar_map_put(oar_map *map, const char *key, void *value) {
-  if (2 * (map->count + 1) > map->capacity && !grow(map)) return false;
+  if (!oar_map_reserve(map, map->count + 1)) return false;
   oar_map_entry *entry = probe(map, key);
   map->count += !entry->key;
   *entry = (oar_map_entry){key, value};

@@ -19,6 +19,8 @@ typedef struct {
 void *oar_map_get(const oar_map *map, const char *key);
 /* Adds or replaces. The key must outlive its entry. False means out of memory. */
 bool oar_map_put(oar_map *map, const char *key, void *value);
+/* Makes room for `count` entries in all. False means out of memory. */
+bool oar_map_reserve(oar_map *map, size_t count);
 void oar_map_remove(oar_map *map, const char *key);
 void oar_map_clear(oar_map *map);
 

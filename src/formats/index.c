@@ -129,7 +129,13 @@ oar_status oar_index_build(oar_index *index, const oar_tree *root, oar_error *er
   *index = (oar_index){0};
   OAR_TRY(visit(&(walk){.err = err}, root, NULL, 0));
   walk w = {index, .err = err};
-  const oar_status status = visit(&w, root, NULL, 0);
+  /* Most large states are one dict of tensors. */
+  const size_t likely =
+      oar_tree_kind_of(oar_tree_item(root, 0)) == OAR_TREE_TENSOR ? oar_tree_count(root) : 0;
+  const bool reserved =
+      oar_map_reserve(&index->positions, likely) &&
+      oar_reserve(&index->entries, &index->capacity, likely, sizeof *index->entries);
+  const oar_status status = reserved ? visit(&w, root, NULL, 0) : oar_fail_memory(err);
   oar_sink_clear(&w.name);
   if (status != OAR_OK) oar_index_clear(index);
   return status;

@@ -389,11 +389,13 @@ static oar_status build_array(oar_unpickler *from, oar_tree *object, oar_tree *f
   } else if (oar_tree_int(fields->items[3])) {
     OAR_TRY(oar_stored_set_order(state, array->stored, NULL, from->err));
   }
+  array->holders = object->holders;
   *object = *array; /* in place, since the memo already holds the object */
   return OAR_OK;
 }
 
 oar_status oar_pickle_build(oar_unpickler *from, oar_tree *object, oar_tree *fields) {
+  fields->holders = 2; /* it is put in place directly, and may be given to others too */
   if (object->kind == OAR_TREE_UNBUILT_ARRAY) return build_array(from, object, fields);
   if (object->kind == OAR_TREE_RECORD) object->items[OAR_RECORD_FIELDS] = fields;
   /* A framework may hang attributes on a state's OrderedDict. They are not among its entries. */

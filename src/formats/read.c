@@ -225,7 +225,7 @@ static oar_status find_targets(oar_state *state, target **targets, size_t *count
     oar_stored *stored = entries[i].value->stored;
     if (!stored->tensor) all[found++] = (target){&entries[i], stored};
   }
-  qsort(all, found, sizeof *all, compare_places);
+  oar_sort(all, found, sizeof *all, compare_places);
   *count = 0;
   for (size_t i = 0; i < found; i++) {
     if (*count == 0 || all[i].stored != all[*count - 1].stored) all[(*count)++] = all[i];

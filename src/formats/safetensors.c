@@ -8,6 +8,8 @@
 #include "base/memory.h"
 
 #define LENGTH_BYTES 8
+/* Of the header for each tensor, to size the table of names by. */
+#define USUAL_ENTRY_BYTES 100
 
 static const char *const labels[OAR_DTYPE_COUNT] = {
     [OAR_BOOL] = "BOOL", [OAR_I8] = "I8",           [OAR_I16] = "I16",         [OAR_I32] = "I32",
@@ -20,7 +22,8 @@ const char *oar_safetensors_label(oar_dtype dtype) { return labels[dtype]; }
 
 static oar_dtype dtype_of_label(const char *label) {
   for (int dtype = OAR_DTYPE_COUNT - 1; dtype > 0; dtype--) {
-    if (labels[dtype] && strcmp(label, labels[dtype]) == 0) return dtype;
+    if (labels[dtype] && *label == *labels[dtype] && strcmp(label, labels[dtype]) == 0)
+      return dtype;
   }
   return OAR_NO_DTYPE;
 }
@@ -162,7 +165,7 @@ static oar_status tolerate_at(header *h, size_t index, oar_status status, oar_er
 
 static oar_status read_checksums(header *h, oar_error *err) {
   oar_map by_tag = {0};
-  oar_status status = OAR_OK;
+  oar_status status = oar_map_reserve(&by_tag, h->tensors.count) ? OAR_OK : oar_fail_memory(err);
   for (char *rest = h->checksums; rest && status == OAR_OK;) {
     char *digits = strsep(&rest, " ");
     const char *tag = strsep(&digits, ":");
@@ -197,7 +200,7 @@ static oar_status check_layout(header *h, oar_error *err) {
     const oar_stored *stored = oar_tree_item(h->flat, i)->stored;
     extents[i] = (extent){stored->offset, oar_size_add(stored->offset, stored->bytes), i};
   }
-  qsort(extents, count, sizeof *extents, compare_extents);
+  oar_sort(extents, count, sizeof *extents, compare_extents);
   oar_status status = OAR_OK;
   int64_t end = h->data_offset, unused = 0;
   for (const extent *each = extents; status == OAR_OK && each < extents + count; each++) {
@@ -263,8 +266,9 @@ static oar_status read_safetensors(oar_reader *reader, oar_error *err) {
   header h = {reader->state, reader->origin, oar_malloc(size + 1), LENGTH_BYTES + (int64_t)size};
   h.json.at = h.text;
   h.flat = oar_tree_new(h.state, OAR_TREE_DICT);
-  oar_status status = h.text && h.flat ? oar_source_read(source, LENGTH_BYTES, h.text, size, err)
-                                       : oar_fail_memory(err);
+  oar_status status = h.text && h.flat && oar_map_reserve(&h.tensors, size / USUAL_ENTRY_BYTES)
+                          ? oar_source_read(source, LENGTH_BYTES, h.text, size, err)
+                          : oar_fail_memory(err);
   if (status == OAR_OK) {
     h.text[size] = '\0';
     h.checksum_matches = matches_checksum(h.text, size);

@@ -2,6 +2,8 @@
 #ifndef OAR_FORMATS_STATE_H
 #define OAR_FORMATS_STATE_H
 
+#include <stdlib.h>
+
 #include "base/zone.h"
 #include "formats/index.h"
 #include "formats/origin.h"
@@ -39,8 +41,9 @@ struct oar_stored {
 
 struct oar_tree {
   uint8_t kind, hint;
-  uint8_t mark; /* for a reader's own use */
-  size_t count; /* of bytes, or of `items`, where a dict's keys and items alternate */
+  uint8_t holders; /* how often it was put in a container, up to 2 */
+  uint8_t mark;    /* for a reader's own use */
+  size_t count;    /* of bytes, or of `items`, where a dict's keys and items alternate */
   union {
     int64_t integer;
     double real;
@@ -70,6 +73,16 @@ static inline bool oar_kind_holds_bytes(int kind) {
 }
 static inline bool oar_kind_holds_items(int kind) {
   return kind >= OAR_TREE_LIST && kind <= OAR_TREE_RECORD;
+}
+
+/* qsort, for items that are most often in order already. */
+static inline void oar_sort(void *items, size_t count, size_t size,
+                            int (*compare)(const void *, const void *)) {
+  size_t sorted = 1;
+  const char *bytes = items;
+  while (sorted < count && compare(bytes + (sorted - 1) * size, bytes + sorted * size) <= 0)
+    sorted++;
+  if (sorted < count) qsort(items, count, size, compare);
 }
 
 /* Whether the value is exactly this text. */

@@ -129,6 +129,7 @@ bool oar_tree_push(oar_state *state, oar_tree *container, oar_tree *item) {
   if (!container || !item) return false;
   if (!oar_zone_grow(&state->zone, &container->items, container->count, sizeof item)) return false;
   container->items[container->count++] = item;
+  if (item->holders < 2) item->holders++;
   state->indexed = false;
   return true;
 }
@@ -158,6 +159,8 @@ oar_tree_kind oar_tree_kind_of(const oar_tree *value) {
 oar_tree_hint oar_tree_hint_of(const oar_tree *value) {
   return value ? value->hint : OAR_HINT_NONE;
 }
+
+bool oar_tree_may_be_shared(const oar_tree *value) { return value && value->holders > 1; }
 
 int64_t oar_tree_int(const oar_tree *value) {
   const oar_tree_kind kind = oar_tree_kind_of(value);

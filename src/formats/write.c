@@ -115,8 +115,10 @@ static oar_status flatten(oar_writer *writer, oar_error *err) {
   oar_state *flat = writer->flat;
   for (size_t i = 0; i < writer->index.count; i++) {
     const oar_tensor_entry *entry = &writer->index.entries[i];
-    OAR_TRY(
-        oar_tree_add(flat, flat->root, oar_tree_new_text(flat, entry->name), entry->value, err));
+    /* A copy, since adding counts a holder and other threads may be reading the state. */
+    oar_tree *copy = oar_zone_copy(&flat->zone, entry->value, 1, sizeof *copy);
+    OAR_TRY(oar_tree_add(flat, flat->root, oar_tree_new_text(flat, entry->name), copy, err));
+    writer->index.entries[i].value = copy;
   }
   writer->root = flat->root;
   return OAR_OK;
