@@ -12,6 +12,8 @@
 #define SPLIT_TILE_CYCLES 3.8
 /* A product shorter than this is not worth waking a second thread for. */
 #define LEAST_SHARED_CYCLES 6000
+/* A model whose layers are larger than this reads them from main memory. */
+#define CACHED_WEIGHT_BYTES (1 << 20)
 
 static oar_product_kind available(oar_product_kind kind, int64_t depth) {
   return depth > 0 && (kind == OAR_PRODUCT_SPLIT_BF16 || oar_gemm_int16()->multiply)
@@ -164,8 +166,10 @@ void oar_matmul(const oar_team *team, const oar_product *product) {
    * there are too few to repay each thread's reading all of B. */
   const int64_t panels = oar_ceil_div(b->columns, column_unit(b));
   const bool tiled = b->kind == OAR_PRODUCT_SPLIT_BF16; /* fast enough to be bound by reading B */
+  const int64_t enough_rows =
+      oar_gemm_weight_bytes(b) > CACHED_WEIGHT_BYTES ? OAR_GEMM_ROWS : OAR_GEMM_ROWS / 2;
   const bool by_columns =
-      rows < b->columns && (tiled || rows < threads * OAR_GEMM_ROWS / 2) && panels >= threads;
+      rows < b->columns && (tiled || rows < threads * enough_rows) && panels >= threads;
   const int64_t column_parts = by_columns ? threads : 1;
   const int64_t wanted_blocks =
       oar_round_up(oar_ceil_div(rows, OAR_GEMM_ROWS), threads / column_parts);

@@ -48,16 +48,12 @@ static bool add_source(run_plan *plan, const oar_operand *operand, const oar_cal
   return true;
 }
 
-static const oar_activation *epilogue_of(const oar_call *call) {
-  return oar_activation_is_identity(&call->node->epilogue) ? NULL : &call->node->epilogue;
-}
-
 static void add_pixelwise_stage(run_plan *plan, const oar_call *call, oar_stage_kind kind) {
   const int64_t *dims = call->outputs->shape.dims;
   oar_stage *stage = &plan->stages[plan->stage_count++];
-  *stage =
-      (oar_stage){kind,    {dims[2], dims[2], 1, 1, 1},    {dims[3], dims[3], 1, 1, 1}, dims[1],
-                  dims[1], .activation = epilogue_of(call)};
+  *stage = (oar_stage){
+      kind,    {dims[2], dims[2], 1, 1, 1},          {dims[3], dims[3], 1, 1, 1}, dims[1],
+      dims[1], .activation = oar_call_epilogue(call)};
   oar_stage_set_costs(stage);
 }
 
@@ -99,7 +95,7 @@ static bool add_arithmetic(run_plan *plan, const oar_call *call) {
   oar_stage *last = plan->stage_count ? &plan->stages[plan->stage_count - 1] : NULL;
   if (adds && !upsampling && last && last->kind <= OAR_STAGE_WINOGRAD && !last->activation &&
       !last->source_count) {
-    last->activation = epilogue_of(call);
+    last->activation = oar_call_epilogue(call);
   } else {
     add_pixelwise_stage(plan, call, adds ? OAR_STAGE_ADD : OAR_STAGE_SCALE);
   }

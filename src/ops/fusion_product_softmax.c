@@ -24,11 +24,11 @@ static void run_rows(void *arg, int64_t begin, int64_t end, int thread) {
   const oar_call *product = arg, *softmax = product + 1;
   const oar_matrix *weights = product->prepared;
   const int64_t depth = weights->packed.depth, columns = weights->packed.columns;
-  const oar_activation *epilogue = &product->node->epilogue;
+
   float *out = (float *)softmax->outputs->data + begin * columns;
   oar_matrix_multiply(NULL, weights, end - begin,
                       (const float *)product->inputs->data + begin * depth, depth, out, columns,
-                      oar_activation_is_identity(epilogue) ? NULL : epilogue);
+                      oar_call_epilogue(product));
   oar_softmax()->rows(out, out, end - begin, columns, softmax->node->op->variant);
 }
 

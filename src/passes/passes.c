@@ -44,6 +44,7 @@ oar_status oar_passes_run(const oar_pass *pass) {
       {oar_merge_shortcut_gates},
       {oar_pool_before_pointwise, .cpu_only = true},
       {oar_group_convolutions},
+      {oar_group_attention, .cpu_only = true},
       {oar_group_product_softmax, .cpu_only = true},
       {oar_find_per_image_nodes, .cpu_only = true},
   };

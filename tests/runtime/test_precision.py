@@ -1,0 +1,18 @@
+"""`auto` uses coarse products only in a model whose wide layers are much of its work."""
+
+import numpy as np
+import pytest
+
+import oar
+from support.traced import Net
+
+
+@pytest.mark.skipif(oar.cpu_isa() not in ("avx2", "avx512"), reason="this is the rule for int16")
+@pytest.mark.parametrize(("stride", "coarse"), [(1, True), (8, False)])
+def test_a_wide_layer_on_a_small_map_stays_float32(stride, coarse):
+    net = Net()
+    narrow = net.relu(net.conv(net.input(1, 32, 16, 16), 32, 1))
+    wide = net.conv(net.relu(net.conv(net.relu(net.conv(narrow, 32, 1)), 256, 1, stride)), 128, 1)
+    net.check(wide)
+    (auto,), (exact,) = (net.run(precision=precision) for precision in ("auto", "exact"))
+    assert np.array_equal(auto, exact) != coarse
