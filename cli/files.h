@@ -42,4 +42,10 @@ json_object *cli_json_damage(const oar_state *state);
 /* `oar inspect` of a tensor file (inspect_tensors.c). */
 int cli_inspect_tensors(const char *path, bool json);
 
+/* ---- Folders of numbered checkpoints (steps.c) ---- */
+
+bool cli_has_steps(const char *path);
+/* Lists the steps and their health, and gives the exit code. */
+int cli_survey_steps(const char *path, bool verify, bool json);
+
 #endif

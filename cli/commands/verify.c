@@ -54,6 +54,7 @@ static void print_text(const char *path, const verdict *found) {
 
 static int run(const cli_args *args) {
   const char *path = args->operands[0];
+  if (cli_has_steps(path)) return cli_survey_steps(path, true, cli_flag(args, "json"));
   verdict found = {0};
   check(path, cli_value(args, "program"), &found);
   (cli_flag(args, "json") ? print_json : print_text)(path, &found);
@@ -64,7 +65,7 @@ static int run(const cli_args *args) {
 
 const cli_command cli_verify_command = {
     .name = "verify",
-    .summary = "Read all of a tensor file, and name what is damaged",
+    .summary = "Read all of a tensor file or a checkpoint folder, and name what is damaged",
     .operands = "PATH",
     .min_operands = 1,
     .max_operands = 1,

@@ -2,6 +2,7 @@
 #ifndef OAR_OAR_H
 #define OAR_OAR_H
 
+#include "oar/checkpoint.h"
 #include "oar/custom_op.h"
 #include "oar/error.h"
 #include "oar/file.h"

@@ -11,6 +11,9 @@ __version__ = _version()
 
 # Each of these is imported at its first use, so that `import oar` does not wait for NumPy.
 _HOMES = {
+    "CheckpointWarning": "oar._checkpoints",
+    "Checkpoints": "oar._checkpoints",
+    "Shard": "oar._checkpoints",
     "from_dlpack": "oar._dlpack",
     "Damage": "oar._files",
     "DamageWarning": "oar._files",
@@ -29,6 +32,9 @@ _HOMES = {
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from oar._checkpoints import Checkpoints as Checkpoints
+    from oar._checkpoints import CheckpointWarning as CheckpointWarning
+    from oar._checkpoints import Shard as Shard
     from oar._dlpack import from_dlpack as from_dlpack
     from oar._files import Damage as Damage
     from oar._files import DamageWarning as DamageWarning

@@ -140,3 +140,34 @@ def program_save_model(
     /,
 ) -> None: ...
 def program_load_model(path: bytes, params: bytes, scope: ScopeHandle, /) -> ProgramHandle: ...
+
+# checkpoints
+class Checkpoints:
+    def __init__(
+        self,
+        folder: object,
+        keep: int,
+        keep_every: int,
+        keep_best: int,
+        higher_is_better: bool,
+        warnings: list[tuple[int, str]],
+        rank: int,
+        size: int,
+        gather: object,
+        /,
+    ) -> None: ...
+    def save(
+        self,
+        step: int,
+        state: object,
+        background: bool,
+        incremental: bool,
+        rollback: bool,
+        metric: float | None,
+        /,
+    ) -> None: ...
+    def wait(self) -> None: ...
+    def steps(self) -> Any: ...
+    def restore(
+        self, step: int, into: object, keys: list[str] | None, old: list[str], new: list[str], /
+    ) -> tuple[int | None, Any]: ...

@@ -28,8 +28,7 @@ bool oar_is_temporary_name(const char *name) {
   return strncmp(name, TEMPORARY_PREFIX, strlen(TEMPORARY_PREFIX)) == 0;
 }
 
-/* 1 if `path` still names the open file, 0 if it does not, and -1 on failure. */
-static int still_names(const char *path, int fd) {
+int oar_path_names_file(const char *path, int fd) {
   struct stat named, held;
   if (oar_fs()->lstat(path, &named) != 0) return errno == ENOENT ? 0 : -1;
   if (oar_fs()->fstat(fd, &held) != 0) return -1;
@@ -42,9 +41,21 @@ static bool sweep(const char *slot) {
   int fd = oar_fs_open(slot, O_RDWR | O_NOFOLLOW | O_NONBLOCK, 0);
   if (fd < 0 && errno != ENOENT) fd = oar_fs_open(slot, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, 0);
   if (fd < 0) return false;
-  if (oar_fs_lock(fd, false) && still_names(slot, fd) == 1) oar_path_remove(slot, NULL);
+  if (oar_fs_lock(fd, false) && oar_path_names_file(slot, fd) == 1) oar_path_remove(slot, NULL);
   oar_fs_close(&fd);
   return true;
+}
+
+void oar_folder_sweep(const char *folder) {
+  oar_listing listing;
+  oar_folder_list(folder, &listing, NULL);
+  for (size_t i = 0; i < listing.count; i++) {
+    if (!oar_is_temporary_name(listing.names[i])) continue;
+    char *slot = oar_path_join(folder, listing.names[i]);
+    if (slot) sweep(slot);
+    oar_free(slot);
+  }
+  oar_listing_clear(&listing);
 }
 
 /* Leaves `save->fd` at -1 if another save has the slot. */
@@ -61,7 +72,9 @@ static oar_status claim(staged *save, const char *slot, oar_error *err) {
   int owned = save->fd < 0 && errno == ENOENT ? 0 : -1;
   if (save->fd >= 0) {
     /* Until it is locked a sweep may take it. Where locks do not work, no sweep can. */
-    owned = oar_fs_lock(save->fd, false) || errno != EWOULDBLOCK ? still_names(slot, save->fd) : 0;
+    owned = oar_fs_lock(save->fd, false) || errno != EWOULDBLOCK
+                ? oar_path_names_file(slot, save->fd)
+                : 0;
   }
   const oar_status status =
       owned < 0 ? oar_fail_errno(err, errno, "cannot use '%s'", slot) : OAR_OK;

@@ -27,5 +27,10 @@ oar_status oar_save_folder(const char *path, bool replace, oar_folder_writer *wr
 
 /* Whether `name` is that of a file or folder which a save has yet to commit. */
 bool oar_is_temporary_name(const char *name);
+/* Clears, as far as it can, what killed saves of any path have left in the folder. */
+void oar_folder_sweep(const char *folder);
+
+/* 1 if `path` still names the open file, 0 if it does not, and -1 on failure. */
+int oar_path_names_file(const char *path, int fd);
 
 #endif

@@ -89,6 +89,8 @@ oar_status oar_format_of_path(const char *path, oar_file_format *format, oar_err
 /* Gives OAR_FORMAT_AUTO for content of no format. */
 oar_status oar_format_of_content(const oar_source *source, oar_file_format *format, oar_error *err);
 
+/* An oar_folder_writer, whose argument is the writer. */
+oar_status oar_write_persistables(void *arg, const char *staging, oar_error *err);
 oar_status oar_save_persistables(oar_writer *writer, const char *folder, bool replace,
                                  oar_error *err);
 

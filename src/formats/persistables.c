@@ -151,7 +151,7 @@ static oar_status write_variable(variable *each, const char *staging, oar_error 
   return status;
 }
 
-static oar_status write_folder(void *arg, const char *staging, oar_error *err) {
+oar_status oar_write_persistables(void *arg, const char *staging, oar_error *err) {
   oar_writer *writer = arg;
   if (writer->index.count == 0) {
     return oar_fail(err, OAR_INVALID_ARGUMENT, "a folder of variables needs at least one tensor");
@@ -180,7 +180,7 @@ oar_status oar_save_persistables(oar_writer *writer, const char *folder, bool re
     status = walk_path(&(folder_walk){folder, refuse_other_files}, folder, err);
   }
   OAR_TRY(oar_error_context(err, status, "saving '%s'", folder));
-  return oar_save_folder(folder, replace, write_folder, writer, err);
+  return oar_save_folder(folder, replace, oar_write_persistables, writer, err);
 }
 
 const oar_format_calls oar_persistables_format = {

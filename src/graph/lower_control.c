@@ -74,6 +74,10 @@ static oar_status collect_writes(oar_lowering *l, write_list *list, const oar_bl
       if (op && oar_computed_output(op, slot->name) < 0) continue;
       OAR_TRY(note_writes(l, list, block, slot->vars));
     }
+    for (int s = 0; op && s < OAR_MAX_SLOTS; s++) {
+      if (!(op->outputs[s].flags & OAR_SLOT_UPDATES)) continue;
+      OAR_TRY(note_writes(l, list, block, oar_slot_descs_find(&desc->inputs, op->outputs[s].name)));
+    }
   }
   return OAR_OK;
 }

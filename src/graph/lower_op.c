@@ -74,6 +74,11 @@ static oar_status store_attr(oar_lowering *l, oar_node *node, const oar_attr_spe
 
 static oar_status lower_attr(oar_lowering *l, const oar_op_desc *desc, oar_node *node, int index) {
   const oar_attr_spec *spec = &node->op->attrs[index];
+  if (spec->names_of) {
+    const oar_strings names = oar_slot_descs_find(&desc->inputs, spec->names_of);
+    return oar_attr_set_strings(spec, node->attrs, names.items, names.count, &l->graph->zone,
+                                l->err);
+  }
   for (size_t t = 0; t < OAR_COUNT_OF(spec->tensors) && spec->tensors[t]; t++) {
     const oar_strings names = oar_slot_descs_find(&desc->inputs, spec->tensors[t]);
     if (count_variables(names)) return add_inputs(l, node, OAR_SLOT_OF_ATTR(index), names);
@@ -118,7 +123,8 @@ static oar_status lower_outputs(oar_lowering *l, const oar_op_desc *desc, oar_no
   for (int s = 0; s < OAR_MAX_SLOTS && op->outputs[s].name; s++) {
     const oar_slot *slot = &op->outputs[s];
     if (slot->flags & OAR_SLOT_IGNORED) continue;
-    oar_strings names = oar_slot_descs_find(&desc->outputs, slot->name);
+    const oar_slot_descs *side = slot->flags & OAR_SLOT_UPDATES ? &desc->inputs : &desc->outputs;
+    oar_strings names = oar_slot_descs_find(side, slot->name);
     const bool required = !(slot->flags & OAR_SLOT_OPTIONAL);
     OAR_TRY(check_count(l, slot, names.count, required && s == 0));
     /* Older programs lack the secondary outputs that Paddle added later. */

@@ -21,6 +21,7 @@ enum {
   OAR_SLOT_WEIGHT = 1 << 4,     /* `prepare` reads its elements, and a prepared `run` does not */
   OAR_SLOT_IGNORED = 1 << 5,    /* programs may name it, but it has no bearing on inference */
   OAR_SLOT_POSITIONS = 1 << 6,  /* it says where to sample, so small errors in it grow */
+  OAR_SLOT_UPDATES = 1 << 6,    /* an output whose variables are those of the input of its name */
 };
 
 /* Sets of element types. */
@@ -89,6 +90,7 @@ typedef struct {
   /* Input slots that supply the value at run time, the first present winning. The operator never
    * sees them: it finds the value in its attributes. */
   const char *tensors[3];
+  const char *names_of; /* an input slot, whose variables' names are the value */
   bool required;
 } oar_attr_spec;
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "checkpoint/folders.h"
 #include "formats/format.h"
 #include "formats/stream.h"
 #include "graph/program_file.h"
@@ -127,6 +128,11 @@ static oar_status open_path(oar_reader *reader, const char *path, const char *pr
   const oar_status status = find_model(path, model, err);
   if (status == OAR_OK) return open_parameters(reader, model, err);
   if (kind == OAR_PATH_FOLDER) {
+    const oar_error no_model = *err;
+    bool is_checkpoint;
+    OAR_TRY(oar_read_checkpoint(reader, path, &is_checkpoint, err));
+    if (is_checkpoint) return OAR_OK;
+    *err = no_model;
     if (!means_no_model(status)) OAR_TRY(oar_state_tolerate(reader->state, status, NULL, err));
     return oar_read_persistables(reader, path, err);
   }
