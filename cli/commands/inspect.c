@@ -24,6 +24,7 @@ static int inspect(const cli_args *args) {
   oar_model_info *info = NULL;
   oar_error err;
   const oar_status status = oar_model_inspect(path, &info, &err);
+  if (status != OAR_OK && cli_has_steps(path)) return cli_survey_steps(path, false, as_json);
   if (status != OAR_OK && was_meant_as_model(path, status)) return cli_report(&err);
   /* A model is found from its parameter file too, but whoever names that wants its tensors. */
   const bool is_model =

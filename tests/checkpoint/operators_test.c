@@ -205,7 +205,7 @@ static void later_operators_see_what_was_loaded(void **unused) {
   };
   oar_program *program;
   assert_ok(oar_program_create(&program, &test_error));
-  for (int i = 0; i < 3; i++) assert_ok(oar_program_append_op(program, 0, &ops[i], &test_error));
+  for (int i = 0; i < 3; i++) assert_ok(oar_program_append_op(program, &ops[i], &test_error));
   assert_ok(oar_program_run(program, scope, NULL, NULL, &test_error));
   assert_true(base_of(scope, "a") == 6);
   assert_int_equal(size_of("ckpt/1/copy"), size_of("ckpt/0/a"));
