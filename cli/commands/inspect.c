@@ -1,4 +1,5 @@
 /* oar inspect: decides what a path is, and describes it. */
+#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -10,9 +11,17 @@ static bool is_file(const char *path) {
   return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
+/* In the checkpoints of Paddle's trainer, this name is a folder of variables. */
+static bool has_model_folder(const char *path) {
+  char inner[PATH_MAX];
+  struct stat info;
+  snprintf(inner, sizeof inner, "%s/__model__", path);
+  return stat(inner, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
 /* Whether failing to read a program at `path` is the thing to report. */
 static bool was_meant_as_model(const char *path, oar_status status) {
-  if (!is_file(path)) return status != OAR_NOT_FOUND;
+  if (!is_file(path)) return status != OAR_NOT_FOUND && !has_model_folder(path);
   const char *name = basename(path), *suffix = strrchr(name, '.');
   return strcmp(name, "__model__") == 0 ||
          (suffix && (strcmp(suffix, ".pdmodel") == 0 || strcmp(suffix, ".json") == 0));

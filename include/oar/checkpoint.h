@@ -90,6 +90,9 @@ typedef struct {
    * result then has its nesting, with the step's plain values, a copy of each tensor that was
    * filled, with its LoD, and none for each that was not. */
   const oar_state *into;
+  /* Gets the list of all that does not fit `into`, which may be longer than an error can hold. */
+  void (*misfit)(void *arg, const char *message);
+  void *arg;
   oar_progress progress;
 } oar_restore_options;
 

@@ -118,10 +118,18 @@ static PyObject *checkpoints_steps(PyObject *self, PyObject *unused) {
   return py_array_take(steps);
 }
 
+static void keep_message(void *kept, const char *message) {
+  free(*(char **)kept);
+  *(char **)kept = strdup(message);
+}
+
 static PyObject *restore(PyObject *self, oar_restore_options *options) {
   int64_t step;
   oar_state *state;
   py_call call;
+  char *misfit = NULL;
+  options->misfit = keep_message;
+  options->arg = &misfit;
   options->progress = (oar_progress){goes_on, &call};
   py_call_begin(&call);
   PyObject *pair = NULL;
@@ -129,7 +137,11 @@ static PyObject *restore(PyObject *self, oar_restore_options *options) {
                   oar_checkpoints_restore(handle_of(self), options, &step, &state, &call.error))) {
     pair = state ? Py_BuildValue("LN", (long long)step, py_object_of(oar_state_root(state)))
                  : Py_BuildValue("OO", Py_None, Py_None);
+  } else if (misfit && strlen(misfit) > OAR_ERROR_CAPACITY / 2 &&
+             call.error.status == OAR_INVALID_ARGUMENT) {
+    py_fail(OAR_INVALID_ARGUMENT, "restoring a step: %s", misfit);
   }
+  free(misfit);
   oar_state_destroy(state);
   return pair;
 }

@@ -32,13 +32,24 @@ static oar_status check_order(const char *folder, const oar_numbers *steps, int6
                   step, folder, steps->items[steps->count - 1]);
 }
 
+/* Whoever made the folder may not have made it durable. A parent that cannot be read is another's.
+ */
+static oar_status sync_parent(const char *folder, oar_error *err) {
+  char *parent = oar_path_join(folder, "..");
+  const oar_status status = parent ? oar_folder_sync(parent, err) : oar_fail_memory(err);
+  oar_free(parent);
+  return status == OAR_PERMISSION_DENIED ? OAR_OK : status;
+}
+
 static oar_status claim_step(oar_checkpoints *c, const oar_save_request *request, oar_error *err) {
   OAR_TRY(oar_folder_create(c->folder, err));
   OAR_TRY(oar_folder_lock_take(&c->lock, request->options.progress, err));
-  if (request->options.rollback) return OAR_OK;
   oar_numbers steps;
   OAR_TRY(oar_steps_list(c->folder, &steps, err));
-  const oar_status status = check_order(c->folder, &steps, request->step, err);
+  oar_status status = steps.count ? OAR_OK : sync_parent(c->folder, err);
+  if (status == OAR_OK && !request->options.rollback) {
+    status = check_order(c->folder, &steps, request->step, err);
+  }
   oar_numbers_clear(&steps);
   return status;
 }

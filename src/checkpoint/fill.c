@@ -86,27 +86,24 @@ static oar_status match_leaf(matching *m, const oar_part *wanted) {
   return OAR_OK;
 }
 
-/* Long lists share the room in the message, so that each kind of fault is told. */
-static oar_status report_faults(const matching *m) {
+static oar_status report_faults(const matching *m, const oar_restore_options *options) {
   static const char *const kinds[] = {"missing from the step", "extra in the step", "mismatched"};
-  int64_t room = OAR_ERROR_CAPACITY - 512, lists_left = 0;
+  for (int kind = 0; kind < FAULT_KINDS; kind++) OAR_TRY(oar_sink_status(&m->faults[kind], m->err));
+  oar_sink text = {0};
   for (int kind = 0; kind < FAULT_KINDS; kind++) {
-    OAR_TRY(oar_sink_status(&m->faults[kind], m->err));
-    lists_left += m->fault_counts[kind] > 0;
-  }
-  if (lists_left == 0) return OAR_OK;
-  oar_error_set(m->err, OAR_INVALID_ARGUMENT, "it does not fit the state to be filled");
-  for (int kind = 0; kind < FAULT_KINDS; kind++) {
-    const oar_sink *list = &m->faults[kind];
     if (m->fault_counts[kind] == 0) continue;
-    int64_t later = 0;
-    for (int other = kind + 1; other < FAULT_KINDS; other++) later += m->faults[other].size;
-    const int64_t shown = oar_min(list->size, oar_max(room - later, room / lists_left--));
-    oar_error_append(m->err, "; %zu %s: %.*s%s", m->fault_counts[kind], kinds[kind], (int)shown,
-                     list->buffer, shown < list->size ? "..." : "");
-    room -= shown;
+    oar_sink_text(&text, text.size ? "; " : "it does not fit the state to be filled: ");
+    oar_sink_printf(&text, "%zu %s: ", m->fault_counts[kind], kinds[kind]);
+    oar_sink_write(&text, m->faults[kind].buffer, m->faults[kind].used);
   }
-  return OAR_INVALID_ARGUMENT;
+  if (text.size) oar_sink_number(&text, 0, 1);
+  oar_status status = oar_sink_status(&text, m->err);
+  if (status == OAR_OK && text.size) {
+    status = oar_fail(m->err, OAR_INVALID_ARGUMENT, "%s", text.buffer);
+    if (options->misfit) options->misfit(options->arg, text.buffer);
+  }
+  oar_sink_clear(&text);
+  return status;
 }
 
 static oar_status match(matching *m, const oar_restore_options *options) {
@@ -124,7 +121,7 @@ static oar_status match(matching *m, const oar_restore_options *options) {
   for (const oar_part *part = m->saved.root; part; part = part->next) {
     if (part->note && !part->is_branch) add_fault(m, EXTRA, part->name);
   }
-  return report_faults(m);
+  return report_faults(m, options);
 }
 
 /* ---- Reading ---- */
@@ -161,7 +158,7 @@ static oar_status make_result(matching *m, const oar_part *wanted, oar_tree **re
 /* Each wanted part's note becomes its value in the result. */
 static oar_status mirror(matching *m) {
   for (oar_part *wanted = m->wanted.root; wanted; wanted = wanted->next) {
-    oar_tree *result, *key = oar_part_key(wanted);
+    oar_tree *result, *key = wanted->key;
     OAR_TRY(make_result(m, wanted, &result));
     wanted->note = result;
     if (!wanted->parent) continue;

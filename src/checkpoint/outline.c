@@ -119,15 +119,10 @@ oar_status oar_tree_copy(oar_state *to, const oar_tree *value, oar_tensor_copier
 
 /* ---- Outlines ---- */
 
-oar_tree *oar_part_key(const oar_part *part) {
-  const oar_tree *parent = part->parent ? part->parent->value : NULL;
-  return oar_tree_kind_of(parent) == OAR_TREE_DICT ? parent->items[part->slot - 1] : NULL;
-}
-
 static const char *make_name(oar_outline *outline, const oar_part *part) {
   if (!part->parent) return "";
   char number[32];
-  const oar_tree *key = oar_part_key(part);
+  const oar_tree *key = part->key;
   const char *last = number, *before = part->parent->name;
   if (!key || key->kind == OAR_TREE_INT) {
     snprintf(number, sizeof number, "%" PRId64, key ? key->integer : (int64_t)part->slot);
@@ -150,6 +145,7 @@ static oar_part *add_part(oar_outline *outline, oar_part *parent, size_t slot, o
   oar_part *part = OAR_ZONE_NEW(&outline->zone, oar_part, 1);
   if (!part) return NULL;
   *part = (oar_part){.value = value, .parent = parent, .slot = slot, .last = part};
+  if (parent && parent->value->kind == OAR_TREE_DICT) part->key = parent->value->items[slot - 1];
   part->name = make_name(outline, part);
   if (!part->name || !oar_map_put(&outline->by_name, part->name, part)) return NULL;
   const bool is_dict = value->kind == OAR_TREE_DICT;

@@ -40,6 +40,7 @@ oar_status oar_tree_copy(oar_state *to, const oar_tree *value, oar_tensor_copier
 typedef struct oar_part {
   const char *name; /* "" at the root */
   oar_tree *value;
+  oar_tree *key; /* NULL unless the parent is a dict */
   struct oar_part *parent;
   size_t slot;           /* in the parent's `items` */
   struct oar_part *next; /* in the order of a walk, parents first */
@@ -57,7 +58,5 @@ typedef struct {
 /* The outline is to be cleared whatever the result. */
 oar_status oar_outline_build(oar_outline *outline, oar_tree *root, oar_error *err);
 void oar_outline_clear(oar_outline *outline);
-/* The key that a part is under, or NULL unless its parent is a dict. */
-oar_tree *oar_part_key(const oar_part *part);
 
 #endif

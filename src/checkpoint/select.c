@@ -65,7 +65,7 @@ static oar_status attach(oar_state *state, oar_map *values, const oar_part *part
     return oar_fail(err, OAR_INVALID_ARGUMENT, "'%s' cannot become '%s', which %s", part->name, to,
                     oar_map_get(values, name) ? "is taken" : "is not in a dict");
   }
-  const char *old_key = oar_tree_bytes(oar_part_key(part), NULL);
+  const char *old_key = oar_tree_bytes(part->key, NULL);
   const bool nests = !old_key || !strchr(old_key, '/');
   for (char *slash; nests && (slash = strchr(key, '/')); key = slash + 1) {
     oar_tree *inner = oar_tree_new(state, OAR_TREE_DICT);

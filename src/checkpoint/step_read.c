@@ -102,7 +102,7 @@ static oar_status merge_part(assembly *a, oar_part *part, int rank) {
     if (!oar_map_put(&a->merged, part->name, part)) return oar_fail_memory(a->err);
     oar_part *parent = part->parent ? oar_map_get(&a->merged, part->parent->name) : NULL;
     if (parent != part->parent) { /* a key that the earlier ranks lack */
-      OAR_TRY(oar_tree_add(a->state, parent->value, oar_part_key(part), value, a->err));
+      OAR_TRY(oar_tree_add(a->state, parent->value, part->key, value, a->err));
       part->parent = parent;
       part->slot = parent->value->count - 1;
     }

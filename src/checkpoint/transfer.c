@@ -17,9 +17,6 @@ static int64_t total_bytes(const oar_transfer *transfer) {
 
 oar_status oar_transfer_add(oar_transfer *transfer, const oar_tensor *from, oar_tensor *to,
                             oar_error *err) {
-  if (from->place.kind != OAR_PLACE_CPU || to->place.kind != OAR_PLACE_CPU) {
-    return oar_fail(err, OAR_INVALID_ARGUMENT, "a tensor is on a device; copy it to the CPU first");
-  }
   if (!oar_reserve(&transfer->pairs, &transfer->capacity, transfer->count + 1,
                    sizeof(oar_tensor_pair))) {
     return oar_fail_memory(err);

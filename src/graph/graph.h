@@ -77,6 +77,7 @@ typedef struct {
   oar_block body;
   oar_values values;        /* by id */
   oar_strings output_names; /* one for each result, since passes replace values */
+  size_t fetch_count;       /* the results after these are written to the scope */
   /* So many of the body's first nodes treat each image of its one input apart from the others. */
   size_t per_image_nodes;
 } oar_graph;

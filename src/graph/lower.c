@@ -87,6 +87,7 @@ static oar_status add_results(oar_lowering *l, oar_strings written) {
     }
   }
   graph->output_names = (oar_strings){count, names};
+  graph->fetch_count = fetches.count;
   return OAR_OK;
 }
 

@@ -194,12 +194,7 @@ oar_status oar_scope_write(oar_scope *scope, const char *name, oar_tensor *value
     return store(scope, name, OAR_HOLDS_TENSOR_ARRAY, value, err);
   }
   if (!oar_tensor_is_exclusive(value)) {
-    oar_tensor *shared = value, *held = oar_scope_read(scope, name);
-    oar_tensor_release(held);
-    if (held == shared) { /* unchanged, and whoever shares it goes on doing so */
-      oar_tensor_release(shared);
-      return OAR_OK;
-    }
+    oar_tensor *shared = value;
     const oar_status status = oar_tensor_copy(shared, OAR_NO_DTYPE, &value, err);
     oar_tensor_release(shared);
     if (status != OAR_OK) return status;

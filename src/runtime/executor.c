@@ -1,6 +1,7 @@
 #include "runtime/executor.h"
 
 #include "base/memory.h"
+#include "graph/scope.h"
 #include "kernels/copy.h"
 #include "oar/system.h"
 #include "runtime/block.h"
@@ -142,6 +143,16 @@ static oar_status make_exclusive(oar_context *context, oar_tensor **result) {
   return status;
 }
 
+/* A variable that the run left as it was keeps its tensor, which a user may be sharing. */
+static void drop_if_unchanged(oar_scope *scope, const char *name, oar_tensor **result) {
+  oar_tensor *held = oar_scope_read(scope, name);
+  if (held == *result) {
+    oar_tensor_release(*result);
+    *result = NULL;
+  }
+  oar_tensor_release(held);
+}
+
 static oar_status run_body(oar_context *context, const oar_graph *graph, oar_tensor *const *inputs,
                            oar_tensor **outputs) {
   const oar_block *body = &graph->body;
@@ -156,6 +167,8 @@ static oar_status run_body(oar_context *context, const oar_graph *graph, oar_ten
     outputs[i] = oar_tensor_retain(oar_context_get(context, body->results.items[i]).tensor);
   }
   oar_block_leave(context, body);
+  for (size_t i = graph->fetch_count; context->scope && i < body->results.count; i++)
+    drop_if_unchanged(context->scope, graph->output_names.items[i], &outputs[i]);
   for (size_t i = 0; i < body->results.count; i++) OAR_TRY(make_exclusive(context, &outputs[i]));
   return OAR_OK;
 }

@@ -46,7 +46,8 @@ static int64_t version_of(oar_state *state) {
   return version;
 }
 
-static oar_status save(oar_checkpoints *c, int64_t step, int64_t version, oar_step_options options) {
+static oar_status save(oar_checkpoints *c, int64_t step, int64_t version,
+                       oar_step_options options) {
   oar_state *state = new_state(version);
   const oar_status status = oar_checkpoints_save(c, step, state, &options, &test_error);
   oar_state_destroy(state);
@@ -112,8 +113,9 @@ static bool play(const scenario *plot, long failing, disk_fault fault) {
   disk_fail_call(failing, fault);
   oar_state *state = NULL;
   int64_t step;
-  const oar_status status = plot->step ? save(c, plot->step, 100, plot->options)
-                                       : oar_checkpoints_restore(c, NULL, &step, &state, &test_error);
+  const oar_status status = plot->step
+                                ? save(c, plot->step, 100, plot->options)
+                                : oar_checkpoints_restore(c, NULL, &step, &state, &test_error);
   const bool reached = disk_failed_call();
   disk_fail_call(-1, fault);
   if (!reached || fault == DISK_SHORT_TRANSFER || fault == DISK_SIGNAL) assert_ok(status);

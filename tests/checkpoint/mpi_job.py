@@ -30,7 +30,9 @@ def shard_of(array, axis):
 
 def state_at(step):
     whole = whole_at(step)
-    model = {name: shard_of(whole[name], axis) for name, axis in [("rows", 0), ("cube", 2), ("few", 0)]}
+    model = {
+        name: shard_of(whole[name], axis) for name, axis in [("rows", 0), ("cube", 2), ("few", 0)]
+    }
     return {"model": model, "epoch": step, "seeds": {comm.rank: comm.rank + step}}
 
 

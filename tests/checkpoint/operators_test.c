@@ -153,7 +153,7 @@ static void damage_changes_no_tensor_and_is_passed_over(void **unused) {
   assert_int_equal(unlink(files_at("ckpt/2/layer/b")), 0);
   assert_int_equal(unlink(files_at("ckpt/3/_SUCCESS")), 0);
   assert_fails(load(scope, BOTH, files_at("ckpt"), "1"), OAR_DAMAGED, "ckpt/1/layer/b");
-  assert_fails(load(scope, BOTH, files_at("ckpt"), "2"), OAR_DAMAGED, "ckpt/2/layer/b");
+  assert_fails(load(scope, BOTH, files_at("ckpt"), "2"), OAR_DAMAGED, "layer/b");
   assert_fails(load(scope, BOTH, files_at("ckpt"), "3"), OAR_NOT_FOUND, "ckpt/3");
   assert_fails(load(scope, BOTH, files_at("ckpt"), "9"), OAR_NOT_FOUND, "ckpt/9");
   assert_true(base_of(scope, "a") == 3);

@@ -157,11 +157,15 @@ def test_keys_and_renames(checkpoints):
         return checkpoints.restore(**options)[1]
 
     np.testing.assert_equal(restored(keys="model/b"), {"model": {"b": b}})
-    np.testing.assert_equal(restored(keys=["epoch", "moments/1"]), {"moments": [None, 2], "epoch": 2})
+    np.testing.assert_equal(
+        restored(keys=["epoch", "moments/1"]), {"moments": [None, 2], "epoch": 2}
+    )
     swap = {"model/w": "model/b", "model/b": "model/w"}
     np.testing.assert_equal(restored(rename=swap, keys="model"), {"model": {"b": w, "w": b}})
     moves = {"model": "net/body", "model/b": "net/body/bias"}
-    np.testing.assert_equal(restored(rename=moves, keys="net"), {"net": {"body": {"w": w, "bias": b}}})
+    np.testing.assert_equal(
+        restored(rename=moves, keys="net"), {"net": {"body": {"w": w, "bias": b}}}
+    )
     with pytest.raises(oar.NotFoundError, match="'mode' or 'x'"):
         restored(keys=["mode", "epoch", "x"])
     with pytest.raises(oar.NotFoundError, match="'x'"):

@@ -15,16 +15,16 @@ from hypothesis import strategies as st
 
 import oar
 
+MPIEXEC = shutil.which("mpiexec", path=Path(sys.executable).parent) or shutil.which("mpiexec")
 needs_mpi = pytest.mark.skipif(
-    not shutil.which("mpiexec") or not importlib.util.find_spec("mpi4py"),
+    not MPIEXEC or not importlib.util.find_spec("mpi4py"),
     reason="needs mpiexec and mpi4py, which `make test` installs",
 )
 
 
 def run_job(ranks, folder, action):
     job = [sys.executable, "-m", "mpi4py", Path(__file__).with_name("mpi_job.py"), folder, action]
-    mpiexec = shutil.which("mpiexec.mpich") or "mpiexec"
-    return subprocess.run([mpiexec, "-n", str(ranks), *job], timeout=120, check=False).returncode
+    return subprocess.run([MPIEXEC, "-n", str(ranks), *job], timeout=120, check=False).returncode
 
 
 @needs_mpi
@@ -44,7 +44,11 @@ def test_four_ranks_save_and_any_number_restore(tmp_path, flip):
 
 @pytest.mark.parametrize(
     ("shape", "offset", "text"),
-    [([3, 4], [1, 0], r"\[0:1, 0:4\] is missing"), ([2, 4], [1, 0], "inside"), ([8], [0], "inside")],
+    [
+        ([3, 4], [1, 0], r"\[0:1, 0:4\] is missing"),
+        ([2, 4], [1, 0], "inside"),
+        ([8], [0], "inside"),
+    ],
 )
 def test_a_shard_that_does_not_fit_is_refused(tmp_path, shape, offset, text):
     with pytest.raises(oar.InvalidArgumentError, match=f"'w': .*{text}"):

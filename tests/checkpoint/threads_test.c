@@ -31,7 +31,8 @@ static bool barrier(void *arg, const void *mine, void *all, size_t size) {
 static oar_state *new_state(int64_t step, int64_t rank, int64_t ranks) {
   oar_state *state;
   oar_tensor *part;
-  if (oar_state_create(&state, NULL) || oar_tensor_create(OAR_I64, 1, (int64_t[]){1}, &part, NULL)) {
+  if (oar_state_create(&state, NULL) ||
+      oar_tensor_create(OAR_I64, 1, (int64_t[]){1}, &part, NULL)) {
     return NULL;
   }
   *(int64_t *)oar_tensor_data(part) = step;
@@ -72,7 +73,8 @@ static void *save_shard(void *arg) {
 
 static void run_workers(void *(*work)(void *), worker *workers) {
   pthread_t threads[RANKS];
-  for (int i = 0; i < RANKS; i++) assert_int_equal(pthread_create(&threads[i], NULL, work, &workers[i]), 0);
+  for (int i = 0; i < RANKS; i++)
+    assert_int_equal(pthread_create(&threads[i], NULL, work, &workers[i]), 0);
   for (int i = 0; i < RANKS; i++) pthread_join(threads[i], NULL);
 }
 
@@ -90,7 +92,8 @@ static void a_failure_on_any_rank_is_the_same_failure_on_all(void **unused) {
     run_workers(save_shard, workers);
     reached = disk_failed_call();
     disk_reset();
-    for (int rank = 1; rank < RANKS; rank++) assert_int_equal(workers[rank].status, workers[0].status);
+    for (int rank = 1; rank < RANKS; rank++)
+      assert_int_equal(workers[rank].status, workers[0].status);
     if (workers[0].status == OAR_OK) newest = step;
     failures += workers[0].status != OAR_OK;
     assert_int_equal(restored_step(reader), newest);
