@@ -8,17 +8,19 @@
 #   make test-threads  the C tests of threading, under the thread sanitizer
 #   make test-ray      batch inference on a local Ray cluster
 #   make docs          writes docs/operators.md from the registry
+#   make test-gpu      checks and times the kernels on a GPU; PLACE=xpu:0 picks another device
 #   make wheel         a wheel with its C libraries inside, in dist/
 #   make install       headers, libraries and the command, under PREFIX
 
 PREFIX ?= /usr/local
+PLACE ?= cuda:0
 CONFIGURE = cmake -S . -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
 PYTEST = PYTHONPATH=build/python .venv/bin/python -m pytest -q
 
 comma := ,
 C_TEST_BUILD = build$(if $(SANITIZE),-$(subst $(comma),-,$(SANITIZE)))
 
-.PHONY: all demo python test test-c test-threads test-python test-ray clients lint docs wheel install clean
+.PHONY: all demo python test test-c test-threads test-python test-gpu test-ray clients lint docs wheel install clean
 .NOTPARALLEL:
 
 all:
@@ -50,7 +52,14 @@ test-threads:
 	ctest --test-dir build-thread --output-on-failure --no-tests=error -L threads
 
 test-python: python
+	cmake --build build --target check_device
 	$(PYTEST)
+
+test-gpu:
+	@packages/install build.apt
+	$(CONFIGURE) -B build
+	cmake --build build --target check_device
+	build/check_device $(PLACE) --time
 
 test-ray: python
 	@packages/install ray.apt ray.pip

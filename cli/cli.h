@@ -112,6 +112,7 @@ typedef struct {
 void cli_table_row(cli_table *table, const char *format, ...) CLI_PRINTF(2);
 /* Prints to stdout, and empties the table. */
 void cli_table_print(cli_table *table);
+void cli_table_clear(cli_table *table);
 
 /* ---- JSON, as json-c objects (json.c) ---- */
 

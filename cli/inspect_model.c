@@ -12,7 +12,7 @@ static void add_ports(cli_table *table, const char *label, const oar_model_port 
   }
 }
 
-static void print_text(const oar_model_info *info) {
+static void print_text(const oar_model_info *info, json_object *on_cpu) {
   const int64_t v = info->version;
   cli_table table = {.align = "ll"};
   cli_table_row(&table, "Program\t%s", info->program_path);
@@ -41,6 +41,14 @@ static void print_text(const oar_model_info *info) {
     cli_table_row(&table, "%s\t%zu\t%s", op->type, op->count, op->missing ? "missing" : "");
   }
   cli_table_print(&table);
+  if (!on_cpu) return;
+
+  putchar('\n');
+  cli_table_row(&table, "On the CPU\t%s", json_object_object_length(on_cpu) ? "Count" : "nothing");
+  json_object_object_foreach(on_cpu, type, count) {
+    cli_table_row(&table, "%s\t%d", type, json_object_get_int(count));
+  }
+  cli_table_print(&table);
 }
 
 static json_object *json_ports(const oar_model_port *ports, size_t count) {
@@ -56,7 +64,7 @@ static json_object *json_ports(const oar_model_port *ports, size_t count) {
   return list;
 }
 
-static void print_json(const oar_model_info *info) {
+static void print_json(const oar_model_info *info, json_object *on_cpu) {
   json_object *model = cli_allocated(json_object_new_object());
   json_object *parameters = cli_allocated(json_object_new_object());
   json_object *operators = cli_allocated(json_object_new_object());
@@ -87,9 +95,29 @@ static void print_json(const oar_model_info *info) {
   json_object_object_add(model, "can_run", json_object_new_boolean(info->problem_count == 0));
   json_object_object_add(model, "missing_operators", missing);
   json_object_object_add(model, "problems", problems);
+  if (on_cpu) json_object_object_add(model, "on_cpu", json_object_get(on_cpu));
   cli_json_print(model);
 }
 
-void cli_inspect_model(const oar_model_info *info, bool as_json) {
-  (as_json ? print_json : print_text)(info);
+static void count_fallback(void *counts, const char *op, const char *output) {
+  (void)output;
+  const int before = json_object_get_int(json_object_object_get(counts, op));
+  json_object_object_add(counts, op, json_object_new_int(before + 1));
+}
+
+int cli_inspect_model(const oar_model_info *info, oar_place place, bool as_json) {
+  json_object *on_cpu = NULL;
+  if (place.kind != OAR_PLACE_CPU && info->problem_count == 0) {
+    oar_model *model;
+    oar_error err;
+    if (oar_model_load(info->program_path, &(oar_model_options){.place = place}, &model, &err) !=
+        OAR_OK)
+      return cli_report(&err);
+    on_cpu = cli_allocated(json_object_new_object());
+    oar_model_list_fallbacks(model, count_fallback, on_cpu);
+    oar_model_destroy(model);
+  }
+  (as_json ? print_json : print_text)(info, on_cpu);
+  json_object_put(on_cpu);
+  return CLI_OK;
 }

@@ -4,6 +4,7 @@
 
 #include "cli.h"
 
-void cli_inspect_model(const oar_model_info *info, bool as_json);
+/* With a device, it also loads the model there, and says what falls back. Gives the exit code. */
+int cli_inspect_model(const oar_model_info *info, oar_place place, bool as_json);
 
 #endif

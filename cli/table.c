@@ -71,9 +71,13 @@ void cli_table_print(cli_table *table) {
       putchar('\n');
       owed = 0;
     }
-    free(cell.text);
   }
   free(widths);
+  cli_table_clear(table);
+}
+
+void cli_table_clear(cli_table *table) {
+  for (size_t i = 0; i < table->count; i++) free(table->cells[i].text);
   free(table->cells);
   *table = (cli_table){.align = table->align};
 }

@@ -42,3 +42,5 @@ add_subdirectory(fuzz)
 
 add_executable(same_results portability/same_results.c fuzz/fuzz.c)
 target_link_libraries(same_results PRIVATE oar_test_support)
+target_compile_definitions(devices_driver_and_threads_test PRIVATE
+                           EXAMPLES="${PROJECT_SOURCE_DIR}/examples")

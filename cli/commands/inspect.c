@@ -32,15 +32,18 @@ static int inspect(const cli_args *args) {
   const bool as_json = cli_flag(args, "json");
   oar_model_info *info = NULL;
   oar_error err;
+  oar_place place = {0};
+  if (cli_value(args, "place") && oar_place_parse(cli_value(args, "place"), &place, &err) != OAR_OK)
+    return cli_usage_error(args, "%s", err.message);
   const oar_status status = oar_model_inspect(path, &info, &err);
   if (status != OAR_OK && cli_has_steps(path)) return cli_survey_steps(path, false, as_json);
   if (status != OAR_OK && was_meant_as_model(path, status)) return cli_report(&err);
   /* A model is found from its parameter file too, but whoever names that wants its tensors. */
   const bool is_model =
       status == OAR_OK && (!is_file(path) || strcmp(path, info->program_path) == 0);
-  if (is_model) cli_inspect_model(info, as_json);
+  const int code = is_model ? cli_inspect_model(info, place, as_json) : CLI_OK;
   oar_model_info_destroy(info);
-  return is_model ? CLI_OK : cli_inspect_tensors(path, as_json);
+  return is_model ? code : cli_inspect_tensors(path, as_json);
 }
 
 const cli_command cli_inspect_command = {
@@ -49,7 +52,9 @@ const cli_command cli_inspect_command = {
     .operands = "PATH",
     .min_operands = 1,
     .max_operands = 1,
-    .options = {{"json", 0, NULL, "Print JSON"}},
+    .options = {{"json", 0, NULL, "Print JSON"},
+                {"place", 0, "PLACE",
+                 "List the operators that this device would leave to the CPU"}},
     .details =
         "For a model it gives the inputs, outputs and operators, whether Oar can run it, and all\n"
         "that it lacks. A model that cannot run is no error here.",

@@ -8,9 +8,11 @@
 #define MEMBERS_PER_THREAD 4
 /* Interleaved teams stay this many to a group, so that their loads fill a memory transaction. */
 #define INTERLEAVED_TEAMS 8
-/* A reduction is cut into parts only while the device is short of groups and each has work. */
+/* A reduction is cut into parts while the device is short of groups and each has work. */
 #define GROUPS_PER_UNIT 4
 #define MEMBERS_PER_PART_THREAD 16
+/* It is also cut so that no thread adds more than this, which bounds the rounding error. */
+#define LONGEST_SUM 64
 
 oar_epilogue oar_epilogue_of(const oar_activation *activation) {
   return (oar_epilogue){activation->kind, activation->affine, activation->a,
@@ -119,7 +121,8 @@ oar_sets oar_sets_of_split(oar_axis_split split) {
 static int count_parts(const oar_device *device, const oar_sets *sets) {
   const int64_t wanted = GROUPS_PER_UNIT * oar_device_units(device) / oar_groups_for_sets(sets, 1);
   const int64_t worthwhile = sets->members.count / (sets->width * MEMBERS_PER_PART_THREAD);
-  return (int)oar_max(1, oar_min(wanted, worthwhile));
+  const int64_t needed = oar_ceil_div(sets->members.count, (int64_t)sets->width * LONGEST_SUM);
+  return (int)oar_max(needed, oar_min(wanted, worthwhile));
 }
 
 int64_t oar_reduce_scratch_bytes(const oar_device *device, const oar_sets *sets) {

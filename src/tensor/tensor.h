@@ -16,7 +16,8 @@ struct oar_tensor {
   void *data;
 
   /* A tensor on a device never leaves the library, and its `data` is the device's business. Of the
-   * functions that read elements, only oar_tensor_copy takes one, and its copy is on the CPU. */
+   * functions that read elements, only oar_tensor_copy takes one, and its copy is on the CPU and of
+   * the same type. */
   oar_place place;
   oar_status (*download)(const oar_tensor *tensor, void *target, oar_error *err); /* or NULL */
 
