@@ -126,7 +126,7 @@ def images_in_each_step(net):
 
 
 def test_a_batch_runs_image_by_image(net):
-    x = net.relu(net.conv(net.input(5, 3, 40, 50), 8, 3))
+    x = net.relu(net.conv(net.input(5, 3, 70, 70), 8, 3))
     y = net.mul(x, net.pool(x))
     net.check(x, net.matmul(y, 7))
     assert images_in_each_step(net) == [2] * 6 + [1] * 3 + [5]
@@ -144,7 +144,7 @@ MIXING = {
 
 @pytest.mark.parametrize("form", MIXING)
 def test_what_mixes_images_sees_the_whole_batch(net, form):
-    net.check(MIXING[form](net, net.conv(net.input(3, 3, 50, 60), 2, 1)), precisions=["exact"])
+    net.check(MIXING[form](net, net.conv(net.input(3, 3, 90, 100), 2, 1)), precisions=["exact"])
     assert images_in_each_step(net) == [1, 1, 1, 3]
 
 

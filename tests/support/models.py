@@ -147,9 +147,9 @@ class Builder:
     def _declare(self, name, var_type, persistable):
         self._vars.append(_field(1, name) + _field(2, var_type) + _field(3, persistable))
 
-    def _tensor(self, dtype=np.float32, dims=(), levels=0, persistable=False):
+    def _tensor(self, dtype=np.float32, dims=None, levels=0, persistable=False):
         name = f"v{len(self._vars)}"
-        desc = _field(1, _tensor_desc(dtype, dims)) + _field(2, levels)
+        desc = _field(1, _tensor_desc(dtype, dims or ())) + _field(2, levels)
         self._declare(name, _field(1, TENSOR) + _field(3, desc), persistable)
         return Var(name)
 
@@ -169,7 +169,7 @@ class Builder:
             return value.name
         return (self.weight(value.array) if isinstance(value, Weight) else self.feed(value)).name
 
-    def op(self, kind, /, outputs="Out", declared=(), **arguments):
+    def op(self, kind, /, outputs="Out", declared=None, **arguments):
         """Adds an operator. `outputs` is one slot, which gives a Var; or a list of slots, or a
         dict of each slot's count or of the Var that it overwrites, which give a list.
         `declared` is the shape that the program claims for them."""
