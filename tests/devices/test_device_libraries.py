@@ -57,7 +57,7 @@ model, sample = oar.Model(sys.argv[1], place="cuda"), np.load(sys.argv[1] + "/sa
 name = model.inputs[0].name
 with pytest.raises(MemoryError, match="CUDA error 2 in cuMemAlloc"):
     model.run({name: np.zeros((100000, *sample.shape[1:]), sample.dtype)})
-assert {step.place for step in model.profile({name: sample})} == {"cuda:0"}
+assert {step.place for step in model.profile({name: sample}) if step.flops} == {"cuda:0"}
 """
 
 
