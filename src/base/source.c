@@ -32,7 +32,6 @@ oar_status oar_source_open(const char *path, oar_source *source, oar_error *err)
                       S_ISDIR(info.st_mode) ? "a folder, not a file" : "not a regular file");
   } else {
     *source = (oar_source){.size = info.st_size, .is_file = true, .fd = fd};
-    if (info.st_size >= BULK_BYTES) oar_fs()->posix_fadvise(fd, 0, 0, POSIX_FADV_SEQUENTIAL);
   }
   if (status != OAR_OK) oar_fs_close(&fd);
   return status;
