@@ -18,7 +18,10 @@ typedef struct oar_zone_chunk {
 static void *take(oar_zone *zone, size_t count, size_t size, size_t alignment) {
   size_t bytes;
   if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX / 2) return NULL;
-  if (zone->limit && zone->bytes + bytes > zone->limit) return NULL;
+  if (zone->limit && zone->bytes + bytes > zone->limit) {
+    zone->excess = zone->bytes + bytes - zone->limit;
+    return NULL;
+  }
   size_t start = (zone->used + OAR_FENCE_BYTES + alignment - 1) & -alignment;
   if (!zone->chunks || start + bytes > zone->chunks->capacity) {
     const size_t doubled = zone->chunks ? 2 * zone->chunks->capacity : FIRST_CHUNK;
@@ -80,7 +83,7 @@ void oar_zone_reset(oar_zone *zone) {
     zone->chunks->older = NULL;
     oar_fence_off(zone->chunks->data, zone->chunks->capacity);
   }
-  zone->used = zone->bytes = 0;
+  zone->used = zone->bytes = zone->excess = 0;
 }
 
 void oar_zone_clear(oar_zone *zone) {

@@ -7,9 +7,10 @@
 /* A zeroed zone is empty and ready. */
 typedef struct {
   struct oar_zone_chunk *chunks;
-  size_t used;  /* of the newest chunk */
-  size_t bytes; /* handed out in all */
-  size_t limit; /* on `bytes`; 0 is none */
+  size_t used;   /* of the newest chunk */
+  size_t bytes;  /* handed out in all */
+  size_t limit;  /* on `bytes`; 0 is none */
+  size_t excess; /* by which a refused allocation would have passed the limit */
 } oar_zone;
 
 /* Each gives NULL on failure. Memory is zeroed and aligned for any scalar. */

@@ -64,16 +64,20 @@ static oar_status resize_device_arena(oar_context *context, int64_t bytes, bool 
                              &context->device_arena, context->err);
 }
 
+oar_status oar_context_check_limit(const oar_context *context, int64_t bytes, bool is_peak) {
+  const int64_t needed = oar_size_add(context->held_bytes, bytes);
+  if (!context->memory_limit || (size_t)needed <= context->memory_limit) return OAR_OK;
+  return oar_fail(context->err, OAR_OUT_OF_MEMORY,
+                  "the run needs %s%" PRId64 " bytes of working memory, and the limit is %zu",
+                  is_peak ? "" : "at least ", needed, context->memory_limit);
+}
+
 oar_status oar_context_reserve_arenas(oar_context *context, int64_t bytes, int64_t arena_bytes,
                                       int64_t device_arena_bytes) {
   const int64_t tensors = oar_size_add(context->held_bytes, bytes);
   const int64_t needed = oar_size_add(tensors, oar_size_add(arena_bytes, device_arena_bytes));
   const size_t limit = context->memory_limit ? context->memory_limit : SIZE_MAX;
-  if ((size_t)needed > limit) {
-    return oar_fail(context->err, OAR_OUT_OF_MEMORY,
-                    "the run needs %" PRId64 " bytes of working memory, and the limit is %zu",
-                    needed, limit);
-  }
+  OAR_TRY(oar_context_check_limit(context, needed - context->held_bytes, false));
   /* An arena left by a larger run is kept, unless it would now pass the limit. */
   if (context->placement) {
     const int64_t kept = (int64_t)(oar_context_arena_bytes(context) - context->arena_bytes);

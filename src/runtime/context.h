@@ -30,6 +30,7 @@ typedef struct oar_context {
   oar_tensor *device_arena;
 
   /* Of the current run. */
+  const oar_block *body; /* whose results go to the caller */
   const oar_team *team;
   oar_precision precision;
   size_t memory_limit;
@@ -69,6 +70,9 @@ void oar_context_set(oar_context *context, const oar_value *value, oar_held held
 
 /* Makes a held value dense and on the host, if it is not. No plan may be pending. */
 oar_status oar_context_densify(oar_context *context, const oar_value *value);
+
+/* Fails if `bytes` more would pass the limit. `is_peak` says that the run never needs more. */
+oar_status oar_context_check_limit(const oar_context *context, int64_t bytes, bool is_peak);
 
 /* Refuses `bytes` more of tensors, beside arenas of these sizes, if they would pass the limit.
  * Otherwise it counts them, and makes the arenas that large. */

@@ -182,6 +182,7 @@ oar_status oar_executable_run(oar_executable *executable, oar_tensor *const *inp
   if (!context) return oar_fail_memory(err);
   oar_team team;
   oar_team_acquire(&team, executable->threads);
+  context->body = body;
   context->team = &team;
   context->precision = executable->precision;
   context->memory_limit = executable->memory_limit;

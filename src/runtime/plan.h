@@ -18,9 +18,10 @@ typedef struct {
 /* Memory that steps write and read. Aliases share one. */
 typedef struct oar_buffer {
   int64_t bytes;
-  bool written; /* by some step; the values inside a fused group are not */
-  bool escapes; /* it outlives the segment, so it is a tensor and not part of the arena */
-  bool live;    /* it has its room, at the step that the arena is being planned for */
+  bool written;  /* by some step; the values inside a fused group are not */
+  bool escapes;  /* it outlives the segment, so it is a tensor and not part of the arena */
+  bool live;     /* it has its room, at the step that the arena is being planned for */
+  bool returned; /* to the caller, as a result */
   size_t last_step;
   int64_t offset;
   oar_tensor *tensor; /* if it escapes; borrowed from a value */

@@ -4,6 +4,9 @@
 #include "runtime/placement.h"
 #include "runtime/plan.h"
 
+/* Like the plan itself, the few offsets that kernels note down do not count against a limit. */
+#define BOOKKEEPING_BYTES 4096
+
 typedef oar_status value_visitor(oar_context *context, const oar_value *value, void *arg);
 
 /* Visits the planned outputs that nodes after the segment, or the block's results, read. */
@@ -93,6 +96,39 @@ static void point_step(const oar_context *context, oar_step *step) {
   if (!last->device) last->thread_scratch = (char *)last->scratch + last->scratch_bytes;
 }
 
+/* The copies that make each result dense and the caller's own, once the arena is free again. */
+static int64_t result_copy_bytes(const oar_context *context) {
+  const oar_values *results = &context->body->results;
+  int64_t bytes = 0;
+  for (size_t i = 0; i < results->count; i++) {
+    const oar_binding *binding = oar_binding_of(context, results->items[i]);
+    const oar_held held = oar_context_get(context, results->items[i]);
+    oar_buffer *buffer = binding->buffer;
+    if (binding->planned) {
+      if (binding->planned->layout != OAR_DENSE || buffer->form.on_device || buffer->returned)
+        bytes = oar_size_add(bytes, buffer->bytes);
+      buffer->returned = true;
+    } else if (held.tensor && (held.layout != OAR_DENSE || results->items[i]->constant ||
+                               !oar_tensor_is_exclusive(held.tensor))) {
+      bytes = oar_size_add(bytes, (int64_t)oar_tensor_bytes(held.tensor));
+    }
+  }
+  return bytes;
+}
+
+/* Refuses the last segment of a run with all that the run still needs. */
+static oar_status check_peak(const oar_context *context, const oar_segment *segment,
+                             int64_t escaping_bytes, int64_t arena_bytes) {
+  bool packs = false; /* how much that takes is known only as it happens */
+  for (size_t i = 0; i < segment->step_count; i++) {
+    const oar_call *call = segment->steps[i].calls;
+    const oar_op *op = call->node->op;
+    packs |= op->prepare && !call->prepared && !(op->flags & OAR_OP_PREPARE_OPTIONAL);
+  }
+  const int64_t passing = oar_max(arena_bytes, result_copy_bytes(context));
+  return oar_context_check_limit(context, oar_size_add(escaping_bytes, passing), !packs);
+}
+
 oar_status oar_segment_run(oar_context *context, const oar_block *block, size_t begin,
                            const oar_segment *segment) {
   int64_t escaping_bytes = 0;
@@ -102,11 +138,14 @@ oar_status oar_segment_run(oar_context *context, const oar_block *block, size_t 
   const int64_t device_bytes =
       context->placement ? oar_plan_arena(segment, true, &context->zone) : 0;
   if (arena_bytes < 0 || device_bytes < 0) return oar_fail_memory(context->err);
+  if (context->memory_limit && block == context->body && segment->end == block->node_count)
+    OAR_TRY(check_peak(context, segment, escaping_bytes, oar_size_add(arena_bytes, device_bytes)));
   OAR_TRY(oar_context_reserve_arenas(context, escaping_bytes, arena_bytes, device_bytes));
   OAR_TRY(visit_escaping(context, block, begin, segment->end, allocate_escaping, NULL));
   if (context->memory_limit) {
-    context->zone.limit = context->zone.bytes + (context->memory_limit - context->held_bytes -
-                                                 oar_context_arena_bytes(context));
+    context->zone.limit =
+        context->zone.bytes + BOOKKEEPING_BYTES +
+        (context->memory_limit - context->held_bytes - oar_context_arena_bytes(context));
   }
   oar_status status = OAR_OK;
   for (size_t i = 0; status == OAR_OK && i < segment->step_count; i++) {

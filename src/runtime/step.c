@@ -96,6 +96,11 @@ oar_status oar_step_run(oar_context *context, const oar_step *step) {
   if (context->downloading && !on_device) OAR_TRY(oar_context_wait(context, OAR_OK));
   const double start = options->profile ? oar_seconds() : 0;
   const oar_status status = on_device ? run_on_device(context, step) : run_kernel(context, step);
+  if (status == OAR_OUT_OF_MEMORY && context->zone.excess) {
+    const int64_t room = (int64_t)context->memory_limit - context->held_bytes;
+    return oar_context_check_limit(context, oar_size_add(room, (int64_t)context->zone.excess),
+                                   false);
+  }
   OAR_TRY(oar_node_error(step->calls->node, status, context->err));
   if (options->profile) report(context, step, oar_seconds() - start);
   return OAR_OK;
