@@ -140,6 +140,20 @@ static void store_reals(const void *in, void *out, oar_dtype to, int64_t count) 
   }
 }
 
+/* A double has only 53 of an integer's 64 bits. Where a narrower float follows, what is dropped is
+ * kept as one odd bit, so that only the second step rounds. */
+static double to_odd_double(uint64_t magnitude) {
+  const uint64_t low = magnitude >> (DOUBLE_MANTISSA + 1) ? 0x7FF : 0;
+  return (double)((magnitude | ((magnitude & low) + low)) & ~low);
+}
+
+static void load_wide_integers(const void *in, oar_dtype from, void *out, int64_t count) {
+  switch (from) {
+    case OAR_U64: CONVERT(uint64_t, 1, double, to_odd_double(x));
+    default: CONVERT(int64_t, 1, double, x < 0 ? -to_odd_double(-(uint64_t)x) : to_odd_double(x));
+  }
+}
+
 static bool is_integral(oar_dtype dtype) {
   return dtype == OAR_BOOL || oar_dtype_is_integer(dtype);
 }
@@ -155,6 +169,7 @@ void oar_cast(const void *source, oar_dtype from, void *target, oar_dtype to, in
     to = to == OAR_C64 ? OAR_F32 : OAR_F64;
     count *= 2;
   }
+  const bool rounds_twice = (from == OAR_I64 || from == OAR_U64) && to != OAR_F64 && to != OAR_C128;
   for (int64_t first = 0; first < count; first += BLOCK) {
     const void *in = (const char *)source + first * oar_dtype_size(from);
     void *out = (char *)target + first * oar_dtype_size(to);
@@ -165,7 +180,7 @@ void oar_cast(const void *source, oar_dtype from, void *target, oar_dtype to, in
       store_integers(wide, out, to, size);
     } else {
       double wide[BLOCK];
-      load_reals(in, from, wide, size);
+      (rounds_twice ? load_wide_integers : load_reals)(in, from, wide, size);
       store_reals(wide, out, to, size);
     }
   }

@@ -112,8 +112,10 @@ static layer random_winograd(map_size in) {
   const int64_t height = sometimes(3, 2, 9), width = sometimes(height, 2, 7),
                 channels = random_between(16, 52);
   if (!oar_winograd_suits(height, width, in.channels, channels)) return random_depthwise(in);
-  return convolution((oar_stage){OAR_STAGE_WINOGRAD, random_axis(in.height, height, 1, 1),
-                                 random_axis(in.width, width, 1, 1), in.channels, channels, 1});
+  return convolution(
+      (oar_stage){OAR_STAGE_WINOGRAD, random_axis(in.height, height, 1, 1),
+                  random_axis(in.width, width, 1, 1), in.channels, channels, 1,
+                  .product = random_between(0, 2) ? OAR_PRODUCT_F32 : OAR_PRODUCT_SPLIT_BF16});
 }
 
 static oar_stage_source random_source(map_size out, int64_t channels) {
@@ -232,6 +234,10 @@ static void check_layer(const layer *of, const oar_pixels *in) {
     const oar_pixels tiled = run_in_tiles(
         stage, in, trial ? 1 : random_between(1, size.height), random_between(1, size.width),
         random_between(1, oar_max(stage->costs.channel_parts, 1)));
+    /* Where two NaN meet, which one survives follows the order of an instruction's operands. */
+    for (int64_t i = 0; i < floats_of(size); i++) {
+      if (isnan(out.data[i]) && isnan(tiled.data[i])) tiled.data[i] = out.data[i];
+    }
     assert_memory_equal(tiled.data, out.data, floats_of(size) * sizeof(float));
   }
   guarded_free_all();
@@ -299,7 +305,7 @@ static void a_planar_input_is_gathered(void **state) {
 /* A wide dilation is gathered one way for a large tile and another way for a small one. */
 static void deep_filters_are_summed_alike_in_any_tile(void **state) {
   (void)state;
-  for (int64_t trial = 0; trial < 9; trial++) {
+  for (int64_t trial = 0; trial < 12; trial++) {
     const int64_t dilation = 1 + trial % 3;
     const oar_stage_axis axis = {7, 7, 3, 1, dilation, dilation};
     const layer made = convolution((oar_stage){OAR_STAGE_DENSE, axis, axis, 70, 9, 1,

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/fence.h"
 #include "base/memory.h"
-#include "base/poison.h"
 #include "support/check.h"
 
 #define GUARD_BYTES 256
@@ -26,8 +26,8 @@ float *guarded_floats(int64_t count) {
   memset(fresh, GUARD_FILL, sizeof(block) + bytes + GUARD_BYTES);
   fresh->older = newest;
   fresh->bytes = bytes;
-  oar_poison(fresh->guard, GUARD_BYTES);
-  oar_poison(fresh->data + bytes, GUARD_BYTES);
+  oar_fence_off(fresh->guard, GUARD_BYTES);
+  oar_fence_off(fresh->data + bytes, GUARD_BYTES);
   newest = fresh;
   return (float *)fresh->data;
 }
@@ -43,7 +43,7 @@ void guarded_free_all(void) {
     block *last = newest;
     const size_t bytes = sizeof(block) + last->bytes + GUARD_BYTES;
     newest = last->older;
-    oar_unpoison(last, bytes);
+    oar_fence_open(last, bytes);
     for (size_t i = 0; i < GUARD_BYTES; i++)
       assert_int_equal(last->guard[i] & last->data[last->bytes + i], GUARD_FILL);
     oar_bulk_free(last, bytes);
