@@ -208,7 +208,8 @@ static oar_pixels run_in_tiles(const oar_stage *stage, const oar_pixels *in, int
                                int64_t width, int64_t channel_parts) {
   const oar_pixels out = new_map(output_of(stage), false);
   const oar_chain chain = {1, IMAGES, height, width, channel_parts};
-  const int64_t floats = oar_stage_estimate(stage, height, width).scratch_floats;
+  const int64_t floats =
+      oar_stage_estimate(stage, (oar_tile_size){height, width, 1}).scratch_floats;
   oar_chain_run(NULL, &chain, stage, in, &out, guarded_floats(floats), floats * 4);
   return out;
 }

@@ -121,15 +121,52 @@ def test_a_mean_moves_before_a_linear_widening(net, x, conv, activated, pool, mo
     assert pooling.shapes.endswith("[2,8,1,1]") == moved
 
 
+def flops_of(net):
+    return sum(step.flops for step in net.steps())
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    ("conv", "moved"),
+    [({}, True), ({"kernel": 3}, False), ({"pad": 1}, False), ({"groups": 2}, False)],
+)
+def test_a_pointwise_convolution_moves_before_an_upsampling(order, conv, moved):
+    flops = []
+    for declared in ("true", "free"):  # the pass needs to know where the channels divide
+        net = Net(declared=declared)
+        coarse, fine = net.upsample(net.input(2, 10, 3, 4), 2), net.input(2, 6, 6, 8)
+        y = net.conv(net.concat([coarse, fine][::order]), 8, **{"kernel": 1, **conv})
+        flops.append(flops_of(net.check(net.relu(net.batch_norm(y)))))
+    assert (flops[0] < flops[1]) == moved
+
+
+@pytest.mark.parametrize(
+    ("shape", "columns", "axis", "fused"),
+    [
+        ((3, 41, 20), 37, -1, True),
+        ((101, 100), 1100, 1, True),
+        ((50, 20), 5000, -1, True),  # but not on two threads, which must get the same bits
+        ((5, 20), 37, -1, False),
+        ((100, 37, 20), 37, 1, False),
+        ((200, 20), 1, -1, True),
+    ],
+)
+def test_a_product_takes_in_the_softmax_of_its_rows(net, shape, columns, axis, fused):
+    y = net.apply("tanh", net.add(net.matmul(net.input(*shape), columns), net.numbers(columns)))
+    powers = np.exp(y.value)
+    net.check(net.trace("softmax", powers / powers.sum(axis, keepdims=True), X=y, axis=axis))
+    assert (net.kernels(threads=1) == ["product_softmax"]) == fused
+
+
 def images_in_each_step(net):
     return [int(step.shapes[1 : step.shapes.index(",")]) for step in net.steps()]
 
 
 def test_a_batch_runs_image_by_image(net):
-    x = net.relu(net.conv(net.input(5, 3, 70, 70), 8, 3))
+    x = net.relu(net.conv(net.input(3, 3, 70, 80), 8, 3))
     y = net.mul(x, net.pool(x))
     net.check(x, net.matmul(y, 7))
-    assert images_in_each_step(net) == [2] * 6 + [1] * 3 + [5]
+    assert images_in_each_step(net) == [2] * 3 + [1] * 3 + [3]
 
 
 MIXING = {

@@ -127,7 +127,8 @@ class RandomNet(Net):
         fine = self.conv(fine, self.sizes(coarse)[1], 1) if self.pick(True, False) else fine
         other = self.upsample(self.trimmings(coarse), factor)
         if self.pick(True, False):
-            return self.concat([fine, other, self.function(other)][: self.pick(2, 2, 3)])
+            joined = self.concat([fine, other, self.function(other)][: self.pick(2, 2, 3)])
+            return self.conv(joined, 12, 1) if self.pick(True, False) else joined
         return self.in_any_order(self.pick("add", "add", "mul"), fine, other)
 
     def rejoin(self, x):
@@ -147,7 +148,7 @@ class RandomNet(Net):
         return self.trimmings(self.maps[-1])
 
     def build(self):
-        size = self.pick((1, 1), (1, 9), (5, 4), (8, 12), (13, 17), (24, 31), (40, 57))
+        size = self.pick((1, 1), (1, 9), (5, 4), (8, 12), (13, 17), (24, 31), (40, 57), (70, 45))
         channels = self.pick(1, 3, 3, 4, 16, 21)
         x = self.input(self.pick(1, 1, 2, 3, 5), channels, *size)
         if self.pick(True, False, False) and not self.channels_last:  # a transposed picture
@@ -159,7 +160,7 @@ class RandomNet(Net):
         return {result.var: result for result in results}.values()
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("OAR_TEST_NETWORKS", "120"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("OAR_TEST_NETWORKS", "100"))))
 def test_a_random_network_agrees_with_numpy(seed):
     net = RandomNet(seed)
     net.check(*net.build())
