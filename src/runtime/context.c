@@ -87,8 +87,12 @@ oar_status oar_context_reserve_arenas(oar_context *context, int64_t bytes, int64
   if ((size_t)arena_bytes > context->arena_bytes ||
       tensors + oar_context_arena_bytes(context) > limit) {
     oar_bulk_free(context->arena, context->arena_bytes);
-    context->arena = oar_bulk_alloc(arena_bytes);
-    context->arena_bytes = context->arena ? arena_bytes : 0;
+    /* Pages cost nothing until they are touched, and spare ones keep a slightly larger shape from
+     * faulting in a whole new arena. */
+    const int64_t capacity =
+        context->memory_limit ? arena_bytes : oar_size_add(arena_bytes, arena_bytes / 2);
+    context->arena = oar_bulk_alloc(capacity);
+    context->arena_bytes = context->arena ? capacity : 0;
     if (!context->arena) {
       return oar_fail(context->err, OAR_OUT_OF_MEMORY,
                       "out of memory: the run needs %" PRId64 " bytes", needed);
