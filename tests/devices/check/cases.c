@@ -90,31 +90,33 @@ const char *const kernel_cases[] = {
   " >Output; batch_norm X=$ Scale=p" channels " Bias=w" channels " Mean=w" channels \
   " Variance=p" channels " is_test:1 >Y;"
 
-const char *const network_cases[] = {
-    /* A residual classifier. */
+/* A residual classifier. */
+static const char classifier[] =
     "conv2d Input=2,3,45,51 Filter=w24,3,7,7 strides:2,2 paddings:3,3" NORM("24") "relu X=$;"
     "pool2d X=$ pooling_type:max ksize:3,3 strides:2,2 paddings:1,1;"
     "conv2d Input=$ Filter=w72,24,3,3 paddings:1,1" NORM("72") "relu X=$;"
     "conv2d Input=$ Filter=w24,72,1,1" NORM("24") "elementwise_add X=$ Y=$3; relu X=$;"
     "pool2d X=$ pooling_type:avg global_pooling:1; reshape2 X=$ shape:0,-1;"
-    "matmul_v2 X=$ Y=w24,10; elementwise_add X=$ Y=w10; softmax X=$",
+    "matmul_v2 X=$ Y=w24,10; elementwise_add X=$ Y=w10; softmax X=$";
 
-    /* A mobile text detector: depthwise, squeeze-excite, a pyramid and a transposed head. */
+/* A mobile text detector: depthwise, squeeze-excite, a pyramid and a transposed head. */
+static const char detector[] =
     "conv2d Input=1,3,48,80 Filter=w16,3,3,3 strides:2,2 paddings:1,1" NORM("16") "hard_swish X=$;"
     "depthwise_conv2d Input=$ Filter=w16,1,5,5 groups:16 strides:2,2 paddings:2,2" NORM("16")
     "pool2d X=$ pooling_type:avg ksize:1,1 adaptive:1;"
     "conv2d Input=$ Filter=w4,16,1,1 >Output; relu X=$;"
     "conv2d Input=$ Filter=w16,4,1,1 >Output; hard_sigmoid X=$; elementwise_mul X=$4 Y=$;"
     "nearest_interp_v2 X=$ scale:2.,2. align_corners:0; concat X=$ X=$2 axis:1;"
-    "conv2d_transpose Input=$ Filter=w32,1,2,2 strides:2,2" NORM("1") "sigmoid X=$",
+    "conv2d_transpose Input=$ Filter=w32,1,2,2 strides:2,2" NORM("1") "sigmoid X=$";
 
-    /* A transformer's layer. */
+/* A transformer's layer. */
+static const char transformer[] =
     "lookup_table_v2 W=w3,48 Ids=i2,21; elementwise_add X=$ Y=w21,48;"
     "layer_norm X=$ Scale=p48 Bias=w48 begin_norm_axis:2 >Y;"
     "matmul_v2 X=$ Y=w48,48; reshape2 X=$ shape:0,0,4,12; transpose2 X=$ axis:0,2,1,3;"
     "matmul_v2 X=$ Y=$ trans_y:1; scale X=$ scale:0.3; softmax X=$; matmul_v2 X=$ Y=$5;"
     "transpose2 X=$ axis:0,2,1,3; reshape2 X=$ shape:0,0,48;"
     "matmul_v2 X=$ Y=w48,96; elementwise_add X=$ Y=w96; gelu X=$;"
-    "matmul_v2 X=$ Y=w96,48; elementwise_add X=$ Y=$1",
-    NULL,
-};
+    "matmul_v2 X=$ Y=w96,48; elementwise_add X=$ Y=$1";
+
+const char *const network_cases[] = {classifier, detector, transformer, NULL};
