@@ -1,5 +1,6 @@
 #include "base/memory.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -21,7 +22,9 @@ static bool allowed(size_t count, size_t size) {
   size_t bytes;
   if (__builtin_mul_overflow(count, size, &bytes) || bytes > LARGEST_ALLOCATION) return false;
   bool (*allow)(size_t) = atomic_load_explicit(&gate, memory_order_relaxed);
-  return !allow || allow(bytes);
+  if (!allow || allow(bytes)) return true;
+  errno = ENOMEM; /* as after a real failure */
+  return false;
 }
 
 void *oar_malloc(size_t bytes) { return oar_realloc(NULL, bytes, 1); }

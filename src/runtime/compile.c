@@ -1,5 +1,7 @@
 #include "runtime/compile.h"
 
+#include <errno.h>
+
 #include "base/memory.h"
 #include "ops/fusions.h"
 #include "ops/registry.h"
@@ -12,8 +14,16 @@
 /* Folding is an optimisation, so a node that needs more than this is left for the run. */
 #define FOLDING_MEMORY_LIMIT ((size_t)256 << 20)
 
+typedef struct {
+  oar_context *context;
+  /* An allocation failed. To go on unfolded would change the fusions, and so the model's bits. */
+  bool starved;
+} folding;
+
 static bool evaluate(void *arg, oar_node *node) {
-  oar_context *context = arg;
+  folding *state = arg;
+  oar_context *context = state->context;
+  errno = 0;
   const oar_block block = {.node_count = 1, .nodes = &node};
   for (size_t i = 0; i < node->outputs.count; i++) node->outputs.items[i].value->home = &block;
   for (size_t i = 0; i < node->outputs.count; i++) node->outputs.items[i].value->last_use = 1;
@@ -29,6 +39,7 @@ static bool evaluate(void *arg, oar_node *node) {
     value->home = NULL;
     oar_context_set(context, value, (oar_held){0});
   }
+  state->starved |= !done && errno == ENOMEM;
   if (!done) oar_context_forget_values(context);
   return done;
 }
@@ -40,11 +51,12 @@ static oar_status optimise(oar_graph *graph, const oar_team *team, oar_precision
   context->team = team;
   context->precision = OAR_PRECISION_EXACT;
   context->memory_limit = FOLDING_MEMORY_LIMIT;
-  const oar_pass pass = {graph, precision, oar_registry_find, oar_fusion_find, evaluate, context,
+  folding state = {context};
+  const oar_pass pass = {graph, precision, oar_registry_find, oar_fusion_find, evaluate, &state,
                          err,   place};
   const oar_status status = oar_passes_run(&pass);
   oar_context_destroy(context);
-  return status;
+  return status == OAR_OK && state.starved ? oar_fail_memory(err) : status;
 }
 
 static bool is_weight(const oar_node *node, size_t index) {

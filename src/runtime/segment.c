@@ -91,6 +91,8 @@ static void point_step(const oar_context *context, oar_step *step) {
                    call->node->outputs.count);
   }
   oar_call *last = &step->calls[step->count - 1];
+  static char no_scratch[1]; /* kernels add offsets of 0, which NULL does not allow */
+  if (!last->device) last->scratch = last->thread_scratch = no_scratch;
   if (step->scratch.bytes == 0) return;
   last->scratch = in_arena(context, &step->scratch);
   if (!last->device) last->thread_scratch = (char *)last->scratch + last->scratch_bytes;

@@ -318,8 +318,7 @@ static oar_status product_run(oar_call *call) {
     oar_parallel_ranges(call->team, plan->count, oar_grain(work + plan->y.size), multiply_on_thread,
                         call);
   } else {
-    multiply(call, call->team, 0, plan->count,
-             call->scratch ? (char *)call->scratch + plan->x_bytes : NULL);
+    multiply(call, call->team, 0, plan->count, (char *)call->scratch + plan->x_bytes);
   }
   return OAR_OK;
 }
