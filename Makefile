@@ -6,6 +6,9 @@
 #   make lint          formatters, linters, types and the layering check
 #   make clients       six Paddle programs, unchanged, on Oar; ONLY="lac or jieba" picks some
 #   make test-threads  the C tests of threading, under the thread sanitizer
+#   make test-faults   after `make test`: fails each allocation in turn, in its models and files
+#   make test-cpus     after `make test`: its models on emulated CPUs; ALL=all adds the C tests
+#   make fuzz          after `make test`: libFuzzer on CORPUS, for FUZZ_SECONDS
 #   make test-ray      batch inference on a local Ray cluster
 #   make docs          writes docs/operators.md from the registry
 #   make test-gpu      checks and times the kernels on a GPU; PLACE=xpu:0 picks another device
@@ -13,14 +16,17 @@
 #   make install       headers, libraries and the command, under PREFIX
 
 PREFIX ?= /usr/local
+CORPUS ?= program_desc
+FUZZ_SECONDS ?= 600
 PLACE ?= cuda:0
 CONFIGURE = cmake -S . -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
-PYTEST = PYTHONPATH=build/python .venv/bin/python -m pytest -q
+PYTEST = PYTHONPATH=build/python:tests .venv/bin/python -m pytest -q
 
 comma := ,
 C_TEST_BUILD = build$(if $(SANITIZE),-$(subst $(comma),-,$(SANITIZE)))
 
 .PHONY: all demo python test test-c test-threads test-python test-gpu test-ray clients lint docs wheel install clean
+.PHONY: test-faults test-cpus fuzz
 .NOTPARALLEL:
 
 all:
@@ -53,7 +59,26 @@ test-threads:
 
 test-python: python
 	cmake --build build --target check_device
-	$(PYTEST)
+	rm -rf build/seeds
+	$(PYTEST) -p fuzz.seeds --seeds=build/seeds
+
+# Seeds are named by their hash, so a prefix takes a sample. The log's last lines tell any failure.
+REPLAY = $(C_TEST_BUILD)/tests/fuzz/replay_$(1) 2>build/replay.log || { tail -n 60 build/replay.log; false; }
+
+test-faults:
+	$(call REPLAY,model build/seeds/program_desc/ build/seeds/pir/ build/seeds/large/program_desc/)
+	$(call REPLAY,model --starve build/seeds/program_desc/0[0-7] build/seeds/pir/[0-3])
+	$(call REPLAY,tensor_file --starve tests/formats/samples/[a-z])
+
+test-cpus:
+	@packages/install portability.apt
+	tests/portability/check $(ALL)
+
+fuzz:
+	@packages/install fuzz.apt
+	$(CONFIGURE) -B build-fuzz -DCMAKE_C_COMPILER=clang -DOAR_TESTS=ON -DOAR_FUZZ=ON -DOAR_SANITIZE=address,undefined
+	cmake --build build-fuzz --target oar_fuzzers
+	tests/fuzz/search $(CORPUS) $(FUZZ_SECONDS)
 
 test-gpu:
 	@packages/install build.apt

@@ -8,7 +8,7 @@ foreach(name ${targets})
   add_dependencies(oar_tests replay_${name})
   set(found ${CMAKE_CURRENT_SOURCE_DIR}/found/${name}/)
   if(EXISTS ${found})
-    add_test(NAME replay_${name} COMMAND replay_${name} ${found})
+    add_test(NAME replay_${name} COMMAND replay_${name} --starve ${found})
   endif()
 
   # Every build compiles the mutators, so that they keep up with the library.

@@ -80,9 +80,9 @@ def _keep_seeds(request):
     def ran(model, feed, *_, **__):
         program, params = files[id(model)]
         values = [feed[port.name] for port in model.inputs]
-        if program and sum(np.size(value) for value in values) < LARGEST:
+        corpus = {b"{": "pir", b"\n": "program_desc"}[program[:1]]
+        if sum(np.size(value) for value in values) < LARGEST:
             feeds = b"".join(map(_stream_with_lod, values))
-            corpus = "pir" if program.startswith(b"{") else "program_desc"
             keep(corpus, SEPARATOR.join([program, params, feeds]))
 
     def read(path, *_, **__):
