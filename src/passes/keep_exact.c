@@ -33,7 +33,7 @@ static void mark(const oar_block *block, bool *magnified, bool everything) {
 }
 
 oar_status oar_keep_exact(const oar_pass *pass) {
-  if (pass->precision != OAR_PRECISION_AUTO) return OAR_OK;
+  if (pass->precision == OAR_PRECISION_EXACT) return OAR_OK;
   bool *magnified = oar_calloc(pass->graph->values.count, sizeof *magnified);
   if (!magnified) return oar_fail_memory(pass->err);
   mark(&pass->graph->body, magnified, false);

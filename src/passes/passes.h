@@ -35,7 +35,7 @@ oar_status oar_group_product_softmax(const oar_pass *pass, oar_block *block);
 oar_status oar_group_attention(const oar_pass *pass, oar_block *block);
 oar_status oar_group_convolutions(const oar_pass *pass, oar_block *block);
 
-/* Marks the nodes of the whole graph that `auto` precision must leave in float32. */
+/* Marks the nodes of the whole graph that every precision must leave in float32. */
 oar_status oar_keep_exact(const oar_pass *pass);
 
 #endif

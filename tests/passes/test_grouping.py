@@ -134,7 +134,7 @@ def test_a_pointwise_convolution_moves_before_an_upsampling(order, conv, moved):
     flops = []
     for declared in ("true", "free"):  # the pass needs to know where the channels divide
         net = Net(declared=declared)
-        coarse, fine = net.upsample(net.input(2, 10, 3, 4), 2), net.input(2, 6, 6, 8)
+        coarse, fine = net.upsample(net.input(2, 10, 3, 4), 2), net.relu(net.input(2, 6, 6, 8))
         y = net.conv(net.concat([coarse, fine][::order]), 8, **{"kernel": 1, **conv})
         flops.append(flops_of(net.check(net.relu(net.batch_norm(y)))))
     assert (flops[0] < flops[1]) == moved
