@@ -35,6 +35,8 @@ oar_status oar_passes_run(const oar_pass *pass) {
       {oar_remove_dead_nodes},
       {oar_hoist_invariants},
       {oar_fold_affine},
+      {oar_merge_pointwise},
+      {oar_remove_dead_nodes},
       {oar_merge_branches},
       {oar_remove_dead_nodes},
       {oar_pointwise_before_upsampling, .cpu_only = true},

@@ -32,6 +32,7 @@ oar_status oar_pool_before_pointwise(const oar_pass *pass, oar_block *block);
 oar_status oar_find_per_image_nodes(const oar_pass *pass, oar_block *block);
 oar_status oar_pointwise_before_upsampling(const oar_pass *pass, oar_block *block);
 oar_status oar_group_product_softmax(const oar_pass *pass, oar_block *block);
+oar_status oar_merge_pointwise(const oar_pass *pass, oar_block *block);
 oar_status oar_group_attention(const oar_pass *pass, oar_block *block);
 oar_status oar_group_convolutions(const oar_pass *pass, oar_block *block);
 

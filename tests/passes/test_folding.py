@@ -171,3 +171,13 @@ UNLIKE = {
 def test_unlike_branches_stay_apart(net, x, branch):
     steps = net.check(net.add(net.conv(x, 8, 3), UNLIKE[branch](net, x))).steps()
     assert sum(step.flops for step in steps) > 2 * x.value.size * 9 * 8 and len(steps) > 1
+
+
+@pytest.mark.parametrize(
+    ("between", "activated", "merged"), [(24, False, True), (2, False, False), (24, True, False)]
+)
+def test_two_pointwise_convolutions_merge_where_that_is_cheaper(between, activated, merged):
+    net = Net()
+    y = net.batch_norm(net.conv(net.input(2, 11, 6, 6), between, 1))
+    y = net.batch_norm(net.conv(net.relu(y) if activated else y, 9, 1))
+    assert net.check(y).kernels() == ["conv2d" if merged else "conv_chain"]

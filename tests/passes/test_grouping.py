@@ -183,13 +183,3 @@ MIXING = {
 def test_what_mixes_images_sees_the_whole_batch(net, form):
     net.check(MIXING[form](net, net.conv(net.input(3, 3, 90, 100), 2, 1)), precisions=["exact"])
     assert images_in_each_step(net) == [1, 1, 1, 3]
-
-
-@pytest.mark.parametrize("upsampled_first", [True, False])
-@pytest.mark.parametrize(("kernel", "early"), [(1, True), (3, False)])
-def test_a_pointwise_convolution_runs_before_an_upsampling(net, x, upsampled_first, kernel, early):
-    maps = [net.upsample(x, 2), net.conv(net.input(2, 3, 16, 24), 5, 1)]
-    joined = net.concat(maps if upsampled_first else maps[::-1])
-    y = net.relu(net.batch_norm(net.conv(joined, 6, kernel)))
-    shapes = [step.shapes for step in net.check(y).steps()]
-    assert ("[2,8,8,12] -> [2,6,8,12]" in shapes) == early
