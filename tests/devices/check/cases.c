@@ -80,8 +80,8 @@ const char *const kernel_cases[] = {
     "depthwise_conv2d Input=2,5,9,11 Filter=w5,1,5,3 groups:5 strides:2,1 paddings:2,1 >Output",
     "depthwise_conv2d Input=1,3,6,5 Filter=w6,1,3,3 groups:3 >Output",
     "conv2d_transpose Input=2,6,5,7 Filter=w6,2,2,3 strides:2,3 groups:2 >Output",
-    "conv2d_transpose Input=1,3,5,4 Filter=w3,5,3,4 strides:2,3 paddings:1,2 output_padding:1,0 "
-    ">Output",
+    "conv2d_transpose Input=1,3,5,4 Filter=w3,5,3,4 strides:2,3 paddings:1,2 >Output",
+    "conv2d_transpose Input=1,3,5,4 Filter=w3,5,2,2 strides:2,2 output_padding:1,0 >Output",
     "conv2d_transpose Input=1,3,5,4 Filter=w3,1,4,4 groups:3 strides:2,2 paddings:1,1 >Output",
     NULL,
 };
