@@ -72,7 +72,7 @@ KERNEL(greater_equal, uint8_t, A >= B)
 KERNEL(zero, uint8_t, A == 0)
 KERNEL(nan, uint8_t, TYPED(is_nan)(A))
 KERNEL(infinite, uint8_t, TYPED(is_inf)(A))
-KERNEL(finite, uint8_t, !(TYPED(is_nan)(A) | TYPED(is_inf)(A)))
+KERNEL(finite, uint8_t, !((int)TYPED(is_nan)(A) | TYPED(is_inf)(A)))
 #if IS_REAL
 KERNEL(atan2, T, LIBM(atan2)(A, B))
 KERNEL(prelu, T, A *TYPED(pick)(A > 0, 1, B))
