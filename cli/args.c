@@ -49,7 +49,8 @@ const char *cli_suggest(const char *word, const char *const *names, size_t count
 }
 
 static void print_help(const cli_command *command, const cli_option *const *options) {
-  printf("%s.\n\nUsage: oar %s %s [OPTIONS]\n", command->summary, command->name, command->operands);
+  printf("%s.\n\nUsage: oar %s %s%s[OPTIONS]\n", command->summary, command->name, command->operands,
+         *command->operands ? " " : "");
   if (command->details) printf("\n%s\n", command->details);
   printf("\nOptions:\n");
   cli_table table = {.align = "ll"};

@@ -140,7 +140,7 @@ def test_help_and_version(cli):
     assert {"run", "bench", "inspect"} <= set(commands)
     for command in commands:
         text = cli(command, "--help").stdout
-        assert f"Examples:\n  oar {command} " in text
+        assert re.search(rf"Examples:\n  oar {command}\b", text)
         assert text == cli("help", command).stdout
 
 

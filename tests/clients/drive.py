@@ -110,7 +110,6 @@ def lac(job):
 
 def jieba(job):
     import jieba.posseg
-
     import paddle  # noqa: F401 (if jieba cannot import it, jieba runs pip)
 
     jieba.enable_paddle()
