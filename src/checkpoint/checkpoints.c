@@ -112,6 +112,7 @@ void oar_checkpoints_close(oar_checkpoints *c) {
   *link = c->next;
   unlock_process();
   pthread_mutex_destroy(&c->turn);
+  oar_snapshot_clear(&c->background.snapshot);
   destroy(c);
 }
 
@@ -137,7 +138,7 @@ static void *save_in_background(void *arg) {
   const oar_status status = oar_save_commit(c, &c->background.request, err);
   err->status = oar_error_context(err, status, "step %" PRId64 " was not saved in the background",
                                   c->background.request.step);
-  oar_snapshot_clear(&c->background.snapshot);
+  oar_snapshot_set_down(&c->background.snapshot);
   count_saves(-1);
   return NULL;
 }

@@ -39,8 +39,9 @@ static int compare_numbers(const void *left, const void *right) {
   return (a > b) - (a < b);
 }
 
-oar_status oar_numbered_list(const char *folder, const char *prefix, oar_folder_test *test,
-                             oar_numbers *numbers, oar_error *err) {
+static oar_status list_once(const char *folder, const char *prefix, oar_folder_test *test,
+                            oar_numbers *numbers, int64_t *highest_named, oar_error *err) {
+  *highest_named = -1;
   *numbers = (oar_numbers){0};
   oar_path_kind kind;
   OAR_TRY(oar_path_find(folder, &kind, err));
@@ -52,6 +53,7 @@ oar_status oar_numbered_list(const char *folder, const char *prefix, oar_folder_
     int64_t number;
     if (strncmp(name, prefix, strlen(prefix)) != 0) continue;
     if (!oar_number_parse(name + strlen(prefix), &number)) continue;
+    *highest_named = oar_max(*highest_named, number);
     char *path = oar_path_join(folder, name);
     status = path ? add_if_passing(numbers, number, path, test, err) : oar_fail_memory(err);
     oar_free(path);
@@ -60,6 +62,19 @@ oar_status oar_numbered_list(const char *folder, const char *prefix, oar_folder_
   if (status != OAR_OK) oar_numbers_clear(numbers);
   if (numbers->count) qsort(numbers->items, numbers->count, sizeof(int64_t), compare_numbers);
   return status;
+}
+
+/* If the highest name is not in the result, a writer may just have pruned it for a successor that
+ * the listing was too early to see. */
+oar_status oar_numbered_list(const char *folder, const char *prefix, oar_folder_test *test,
+                             oar_numbers *numbers, oar_error *err) {
+  for (int64_t before = -1, highest;; before = highest) {
+    OAR_TRY(list_once(folder, prefix, test, numbers, &highest, err));
+    if (highest == before || (numbers->count && numbers->items[numbers->count - 1] == highest)) {
+      return OAR_OK;
+    }
+    oar_numbers_clear(numbers);
+  }
 }
 
 void oar_numbers_clear(oar_numbers *numbers) {

@@ -43,12 +43,15 @@ static oar_status allocate(oar_snapshot *snapshot, const oar_state *state, oar_e
     bytes = oar_size_add(bytes, oar_round_up((int64_t)index.entries[i].bytes, OAR_ALIGNMENT));
   }
   oar_index_clear(&index);
-  OAR_TRY(oar_tensor_allocate(OAR_U8, &OAR_SHAPE(bytes), &snapshot->memory, err));
+  const int64_t kept = snapshot->memory ? oar_tensor_count(snapshot->memory) : -1;
+  if (kept < bytes || kept / 2 > bytes) {
+    oar_snapshot_clear(snapshot);
+    OAR_TRY(oar_tensor_allocate(OAR_U8, &OAR_SHAPE(bytes), &snapshot->memory, err));
+  }
   return oar_state_create(&snapshot->state, err);
 }
 
 oar_status oar_snapshot_take(oar_snapshot *snapshot, const oar_state *state, oar_error *err) {
-  *snapshot = (oar_snapshot){0};
   OAR_TRY(allocate(snapshot, state, err));
   oar_state *copy = snapshot->state;
   copier c = {snapshot};
@@ -67,9 +70,18 @@ void oar_snapshot_clear(oar_snapshot *snapshot) {
   oar_tensor_release(held.memory);
 }
 
-void oar_snapshot_drop_pages(const oar_snapshot *snapshot) {
-  const oar_tensor *memory = snapshot->memory;
+static void advise(const oar_tensor *memory, int advice) {
   const size_t page = getpagesize();
   if (!memory || (uintptr_t)memory->data % page) return;
-  madvise(memory->data, oar_tensor_bytes(memory) / page * page, MADV_DONTNEED);
+  madvise(memory->data, oar_tensor_bytes(memory) / page * page, advice);
+}
+
+void oar_snapshot_set_down(oar_snapshot *snapshot) {
+  oar_state_destroy(snapshot->state);
+  snapshot->state = NULL;
+  advise(snapshot->memory, MADV_FREE);
+}
+
+void oar_snapshot_drop_pages(const oar_snapshot *snapshot) {
+  advise(snapshot->memory, MADV_DONTNEED);
 }

@@ -9,8 +9,11 @@ typedef struct {
   oar_tensor *memory; /* of all its tensors */
 } oar_snapshot;
 
-/* The snapshot is to be cleared whatever the result. */
+/* The snapshot is zeroed or set down, and is to be set down or cleared whatever the result. */
 oar_status oar_snapshot_take(oar_snapshot *snapshot, const oar_state *state, oar_error *err);
+/* Keeps the memory for the next one, since fresh pages cost as much as the copy. The system may
+ * take them back meanwhile. */
+void oar_snapshot_set_down(oar_snapshot *snapshot);
 void oar_snapshot_clear(oar_snapshot *snapshot);
 
 /* For a forked child, which would otherwise hold the pages for as long as it lives. It is safe in a

@@ -11,14 +11,14 @@
 
 #define FROZEN_COUNT (32 << 10) /* large enough for a file of its own */
 
-static float frozen[FROZEN_COUNT];
+static int32_t frozen[FROZEN_COUNT];
 
 /* Its weights, which are a shard, and its counter both tell its version. */
 static oar_state *new_state(int64_t version) {
   oar_state *state;
   oar_tensor *large, *weights;
   assert_ok(oar_state_create(&state, &test_error));
-  assert_ok(oar_tensor_wrap(OAR_F32, 1, (int64_t[]){FROZEN_COUNT}, &(oar_borrowed_memory){frozen},
+  assert_ok(oar_tensor_wrap(OAR_I32, 1, (int64_t[]){FROZEN_COUNT}, &(oar_borrowed_memory){frozen},
                             &large, &test_error));
   assert_ok(oar_tensor_create(OAR_I64, 1, (int64_t[]){3}, &weights, &test_error));
   for (int i = 0; i < 3; i++) ((int64_t *)oar_tensor_data(weights))[i] = version;
@@ -217,7 +217,7 @@ static void every_allocation_may_fail(void **unused) {
 }
 
 int main(void) {
-  random_fill(frozen, FROZEN_COUNT);
+  for (int i = 0; i < FROZEN_COUNT; i++) frozen[i] = i;
   const struct CMUnitTest tests[] = {
       files_test(first_save),
       files_test(save_that_prunes_the_only_step),

@@ -188,3 +188,13 @@ def test_the_command_line_and_load_take_a_folder_of_steps(tmp_path, checkpoints,
     cli("convert", tmp_path / "1", tmp_path / "first.safetensors")
     np.testing.assert_equal(oar.load(tmp_path / "first.safetensors"), state_at(1))
     np.testing.assert_equal(oar.load(tmp_path), state_at(2))
+
+
+def test_a_large_state_at_odd_addresses_is_copied_exactly(tmp_path):
+    noise = np.frombuffer(np.random.default_rng(0).bytes(34_000_003), np.uint8)
+    checkpoints = oar.Checkpoints(tmp_path)
+    checkpoints.save(1, [noise[1:-5], noise[-5:]], wait=False)
+    target = np.zeros(len(noise) + 1, np.uint8)
+    checkpoints.restore(into=[target[1:-6], target[-6:-1]])
+    assert np.array_equal(target[1:-1], noise[1:])
+    assert target[0] == target[-1] == 0

@@ -309,3 +309,10 @@ def test_a_killed_training_run_ends_with_the_same_bits(tmp_path):
     resumed = subprocess.check_output([*command, tmp_path / "run"], text=True).splitlines()
     assert resumed[0].startswith("resuming after step")
     assert resumed[1:] == unbroken[1 - len(resumed) :]
+
+
+def test_background_saves_of_changing_size_share_a_snapshot(tmp_path):
+    checkpoints = oar.Checkpoints(tmp_path, keep=1)
+    for step, size in enumerate([1_000_000, 1_000_000, 900_000, 1_500_000, 10, 0]):
+        checkpoints.save(step, state_at(step, size), wait=False)
+        np.testing.assert_equal(checkpoints.restore(), (step, state_at(step, size)))
