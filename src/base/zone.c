@@ -22,7 +22,7 @@ static void *take(oar_zone *zone, size_t count, size_t size, size_t alignment) {
     zone->excess = zone->bytes + bytes - zone->limit;
     return NULL;
   }
-  size_t start = (zone->used + OAR_FENCE_BYTES + alignment - 1) & -alignment;
+  size_t start = zone->used ? (zone->used + OAR_FENCE_BYTES + alignment - 1) & -alignment : 0;
   if (!zone->chunks || start + bytes > zone->chunks->capacity) {
     const size_t doubled = zone->chunks ? 2 * zone->chunks->capacity : FIRST_CHUNK;
     const size_t capacity = oar_max(bytes, oar_min(doubled, LARGEST_SHARED_CHUNK));

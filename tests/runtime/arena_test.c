@@ -2,6 +2,7 @@
  * bear its stamp whenever it is read. */
 #include <string.h>
 
+#include "base/fence.h"
 #include "base/memory.h"
 #include "runtime/plan.h"
 #include "support/check.h"
@@ -107,8 +108,8 @@ static int64_t plan_straight_run(const oar_op *op, int64_t bytes) {
 
 static void a_straight_run_takes_two_buffers_or_one(void **state) {
   (void)state;
-  assert_int_equal(plan_straight_run(&apart, 640), 1280);
-  assert_int_equal(plan_straight_run(&in_place, 640), 640);
+  assert_int_equal(plan_straight_run(&apart, 640 - OAR_FENCE_BYTES), 1280);
+  assert_int_equal(plan_straight_run(&in_place, 640 - OAR_FENCE_BYTES), 640);
 }
 
 static void an_impossible_arena_saturates(void **state) {
