@@ -1,4 +1,5 @@
 /* Every file call and every allocation fails in turn, and the power is cut after every change. */
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -217,6 +218,8 @@ static void every_allocation_may_fail(void **unused) {
 }
 
 int main(void) {
+  /* Durability is simulated, so a real disk would only make the many crash images slow. */
+  setenv("TMPDIR", "/dev/shm", false);
   for (int i = 0; i < FROZEN_COUNT; i++) frozen[i] = i;
   const struct CMUnitTest tests[] = {
       files_test(first_save),
