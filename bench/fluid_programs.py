@@ -13,7 +13,6 @@ import tempfile
 import time
 
 import numpy as np
-
 from paddle import fluid
 
 PLACE = fluid.CPUPlace()

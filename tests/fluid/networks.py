@@ -9,16 +9,14 @@ import os
 import sys
 
 import numpy as np
-
 import paddle
 
 static = paddle.static if paddle.__version__.startswith("2") else None  # it has no fluid
 if static:
     paddle.enable_static()
 else:
-    from paddle.fluid import layers as L
-
     from paddle import fluid
+    from paddle.fluid import layers as L
 
 LENGTHS = [[3, 1, 4]]
 INPUTS = {
