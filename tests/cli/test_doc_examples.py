@@ -23,7 +23,9 @@ def blocks(page, language):
     return found
 
 
-@pytest.mark.parametrize("page", ["docs/python.md", "docs/files.md", "docs/from-paddle.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/python.md", "docs/files.md", "docs/from-paddle.md"]
+)
 def test_python(page):
     subprocess.run([sys.executable, "-c", "\n".join(blocks(page, "python"))], check=True)
 

@@ -256,12 +256,14 @@ typedef struct {
  * NULL. Tiles are not renamed, so each is loaded as long as possible after its last use. */
 OAR_INLINE void add_products(amx_twin *twin, const tile_operands *at, const float *a_0,
                              const float *a_1, const float *b_0, const float *b_1, bool streams_a) {
+  // NOLINTBEGIN(bugprone-branch-clone): the two kinds of load are the same in the C twin
   if (a_0) AMX_LOAD(twin, A_0, a_0, AMX_ROW_BYTES, streams_a);
   if (b_0) AMX_LOAD(twin, B_0, b_0, AMX_ROW_BYTES, !streams_a);
   AMX_MULTIPLY(twin, SUMS_00, A_0, B_0);
   if (at->wide && b_1) AMX_LOAD(twin, B_1, b_1, AMX_ROW_BYTES, !streams_a);
   if (at->wide) AMX_MULTIPLY(twin, SUMS_01, A_0, B_1);
   if (at->tall && a_1) AMX_LOAD(twin, A_1, a_1, AMX_ROW_BYTES, streams_a);
+  // NOLINTEND(bugprone-branch-clone)
   if (at->tall) AMX_MULTIPLY(twin, SUMS_10, A_1, B_0);
   if (at->tall && at->wide) AMX_MULTIPLY(twin, SUMS_11, A_1, B_1);
 }

@@ -82,8 +82,8 @@ static inline void activate_row(const oar_activation *activation, float *out, in
 
 /* Addresses that may lie in padding are numbers until they are known to be real. */
 OAR_INLINE const float *at_address(uintptr_t address) {
-  return (const float *)address;
-}  // NOLINT(performance-no-int-to-ptr)
+  return (const float *)address;  // NOLINT(performance-no-int-to-ptr)
+}
 
 /* Where a tile lies in its block. Rows past the block's last repeat it, and store the same values.
  */
