@@ -111,11 +111,12 @@ static oar_status load_model(size_t memory_limit, oar_model **model) {
 }
 
 static oar_status run_batch(const oar_model *model, int64_t images) {
-  oar_tensor *input, *output;
+  oar_tensor *input, *outputs[2];
+  assert_int_equal(oar_model_output_count(model), OAR_COUNT_OF(outputs));
   OAR_TRY(oar_tensor_create(OAR_F32, 4, (int64_t[]){images, 1, 7, 24}, &input, &test_error));
-  const oar_status status = oar_model_run(model, &input, &output, NULL, &test_error);
+  const oar_status status = oar_model_run(model, &input, outputs, NULL, &test_error);
   oar_tensor_release(input);
-  oar_tensor_release(output);
+  for (size_t i = 0; i < OAR_COUNT_OF(outputs); i++) oar_tensor_release(outputs[i]);
   return status;
 }
 
