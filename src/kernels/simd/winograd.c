@@ -91,12 +91,7 @@ OAR_INLINE void transform_patch(uintptr_t patch, int64_t row_bytes, int64_t pixe
       vec d[PATCH], v[PATCH];
       FOR_UNROLLED(y, PATCH) d[y] = vec_keep(half[y][x]);
       input_to_points(d, v);
-      FOR_UNROLLED(y, PATCH) {
-        /* There are too many streams for the hardware to follow. */
-        __builtin_prefetch(
-            at_address((uintptr_t)(out + y * PATCH * point_stride) + 2 * CACHE_LINE));
-        vec_store(out + y * PATCH * point_stride, v[y]);
-      }
+      FOR_UNROLLED(y, PATCH) vec_store(out + y * PATCH * point_stride, v[y]);
     }
   }
 }
