@@ -112,6 +112,11 @@ static inline void *oar_thread_scratch(const oar_call *call, int thread) {
   return (char *)call->thread_scratch + thread * call->thread_scratch_bytes;
 }
 
+/* The node's epilogue as kernels take it: NULL if it does nothing. */
+static inline const oar_activation *oar_call_epilogue(const oar_call *call) {
+  return oar_activation_is_identity(&call->node->epilogue) ? NULL : &call->node->epilogue;
+}
+
 /* Refuses an input or attribute: `return oar_reject(call, "groups is %d", groups);`. */
 #define oar_reject(call, ...) oar_fail((call)->err, OAR_INVALID_ARGUMENT, __VA_ARGS__)
 

@@ -113,7 +113,6 @@ oar_status oar_conv_shape_output(oar_call *call, int spatial_rank, bool planar_i
 oar_stage oar_conv_stage(const oar_call *call, bool depthwise, int64_t taps) {
   const oar_conv_plan *plan = call->plan;
   const int64_t groups = ((const oar_conv_attrs *)call->attrs)->groups;
-  const oar_activation *epilogue = &call->node->epilogue;
   return (oar_stage){
       .kind = depthwise ? OAR_STAGE_DEPTHWISE : OAR_STAGE_DENSE,
       .in_channels = plan->in_channels,
@@ -121,7 +120,7 @@ oar_stage oar_conv_stage(const oar_call *call, bool depthwise, int64_t taps) {
       .groups = groups,
       .product = oar_product_kind_for(call->precision, taps * plan->in_channels / groups,
                                       plan->out_channels / groups),
-      .activation = oar_activation_is_identity(epilogue) ? NULL : epilogue,
+      .activation = oar_call_epilogue(call),
   };
 }
 
